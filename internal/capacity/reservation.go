@@ -1,0 +1,117 @@
+package capacity
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// EKS scales a group on a capacity block to zero this long before the block ends.
+	eksScaleDownLead = 40 * time.Minute
+	// EC2 starts to terminate the instances of an UltraServer block earlier still.
+	ultraServerLead = time.Hour
+)
+
+// StateVanished is the state of a reservation that EC2 does not list.
+const StateVanished = "not found"
+
+// Reservation is an On-Demand Capacity Reservation or a capacity block.
+type Reservation struct {
+	ID           string
+	Block        bool
+	State        string
+	InstanceType string
+	Platform     string
+	Zone         string
+	// PlacementGroup is the name of the group that the reservation was made in, if any.
+	PlacementGroup   string
+	Total, Available int
+	// End is zero for a reservation that lasts until it is cancelled.
+	Start, End time.Time
+}
+
+// Pending reports whether the reservation has yet to start.
+func (r Reservation) Pending() bool {
+	return slices.Contains([]string{"pending", "scheduled", "payment-pending", "assessing", "delayed"}, r.State)
+}
+
+// UsableUntil is when the nodes start to go, or zero if they never do.
+func (r Reservation) UsableUntil() time.Time {
+	switch {
+	case !r.Block || r.End.IsZero():
+		return r.End
+	case strings.HasPrefix(r.InstanceType, "p6e-"):
+		return r.End.Add(-ultraServerLead)
+	}
+	return r.End.Add(-eksScaleDownLead)
+}
+
+// Ended reports whether the reservation will never hold a new node again.
+func (r Reservation) Ended(now time.Time) bool {
+	if until := r.UsableUntil(); !until.IsZero() && !now.Before(until) {
+		return true
+	}
+	return r.State != "active" && !r.Pending()
+}
+
+// CheckUsable reports a reservation that is missing or over.
+func (r Reservation) CheckUsable(now time.Time) Findings {
+	const attribute = "capacity_reservation_id"
+	switch {
+	case r.State == StateVanished:
+		return Found(Changeable, attribute, "Capacity reservation not found",
+			"EC2 lists no reservation %s in this account and region. Check capacity_reservation_id and the provider's region.", r.ID)
+	case r.State == "active" && r.Ended(now):
+		return Found(Changeable, attribute, "Capacity reservation is ending",
+			"%s could hold nodes until %s, and it is now %s. Extend it, or set capacity_reservation_id to the next one.",
+			r.ID, r.UsableUntil().UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
+	case r.Ended(now):
+		return Found(Changeable, attribute, "Capacity reservation cannot be used",
+			"%s is %s, and must be active or scheduled. Set capacity_reservation_id to one that is.", r.ID, r.State)
+	}
+	return nil
+}
+
+// CheckTemplate compares the reservation with a template's instance type and placement group, each empty if not chosen.
+func (r Reservation) CheckTemplate(instanceType, placementGroup string) (found Findings) {
+	if instanceType != "" && instanceType != r.InstanceType {
+		found = append(found, Found(Fixed, "instance_type", "Instance type differs from the reservation's",
+			"The instance type is %s, but %s is for %s. Leave instance_type out to use the reservation's.", instanceType, r.ID, r.InstanceType)...)
+	}
+	if r.Platform != "" && r.Platform != "Linux/UNIX" {
+		found = append(found, Found(Advice, "capacity_reservation_id", "Reservation is for another platform",
+			"%s is for %s, and the EKS images are Linux/UNIX. Nodes launch only if image_id is an image of that platform.", r.ID, r.Platform)...)
+	}
+	switch {
+	case placementGroup == "":
+	case r.Block:
+		found = append(found, Found(Fixed, "placement_group_name", "A capacity block takes no placement group",
+			"The placement group is %q, but %s is a capacity block, whose instances AWS places together itself. Leave placement_group_name out.", placementGroup, r.ID)...)
+	case r.PlacementGroup != "" && r.PlacementGroup != placementGroup:
+		found = append(found, Found(Fixed, "placement_group_name", "Placement group differs from the reservation's",
+			"The placement group is %q, but %s was made in %q. Leave placement_group_name out to use the reservation's.", placementGroup, r.ID, r.PlacementGroup)...)
+	}
+	return found
+}
+
+// CheckSize reports whether a group that holds some of the reservation's instances can have the desired number.
+func (r Reservation) CheckSize(desired, held int) Findings {
+	const attribute = "desired_size"
+	switch {
+	case desired <= held:
+	case r.Pending() && !r.Block:
+		return Found(Changeable, attribute, "Capacity reservation has not started",
+			"%s is %s, not active, and EKS waits for capacity only on a capacity block. Set desired_size = 0 until it starts.", r.ID, r.State)
+	case r.Pending() && r.Total == 0:
+		// EC2 need not report a block's size before it starts.
+	case desired > r.Total:
+		return Found(Changeable, attribute, "More nodes than the reservation holds",
+			"desired_size is %d, but %s holds %d instances. Lower desired_size or use a larger reservation.", desired, r.ID, r.Total)
+	case !r.Pending() && desired > held+r.Available:
+		return Found(Changeable, attribute, "The reservation is in use",
+			"desired_size is %d, which needs %d more instances, but only %d of the %d in %s are free. Lower desired_size or free the others.",
+			desired, desired-held, r.Available, r.Total, r.ID)
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	subnetsAttribute = "subnet_ids"
+	// controlPlaneAddresses is how many free addresses EKS needs in each of a cluster's subnets.
+	controlPlaneAddresses = 6
+)
+
+// zonesWithoutEKS are the ids of the zones that cannot hold a control plane.
+var zonesWithoutEKS = []string{"use1-az3", "usw1-az2", "cac1-az3"}
+
+// Egress is where a subnet's default route leads.
+type Egress int
+
+const (
+	// EgressPrivate is a NAT gateway, a transit gateway or anything else that needs no public address.
+	EgressPrivate Egress = iota
+	// EgressInternetGateway works only for nodes with a public address.
+	EgressInternetGateway
+	// EgressNone means that there is no default route.
+	EgressNone
+)
+
+// Subnet is what matters of a subnet to the nodes in it.
+type Subnet struct {
+	ID, VPC, Zone, ZoneID string
+	FreeAddresses         int
+	PublicAddresses       bool
+	Egress                Egress
+}
+
+func (s Subnet) String() string { return fmt.Sprintf("%s (%s)", s.ID, s.Zone) }
+
+// CheckClusterSubnets applies EKS's rules for a control plane's subnets.
+func CheckClusterSubnets(subnets []Subnet) (found Findings) {
+	zones := map[string]bool{}
+	for _, s := range subnets {
+		zones[s.Zone] = true
+		switch {
+		case s.VPC != subnets[0].VPC:
+			return Found(Fixed, subnetsAttribute, "Subnets are in different VPCs",
+				"%s is in %s and %s is in %s. Use subnets of one VPC.", subnets[0].ID, subnets[0].VPC, s.ID, s.VPC)
+		case slices.Contains(zonesWithoutEKS, s.ZoneID):
+			found = append(found, Found(Fixed, subnetsAttribute, "Zone cannot hold an EKS control plane",
+				"%s is in zone %s, which EKS does not support. Leave it out here; a node group may still use it.", s, s.ZoneID)...)
+		case s.FreeAddresses < controlPlaneAddresses:
+			found = append(found, Found(Changeable, subnetsAttribute, "Too few free addresses",
+				"%s has %d free addresses, and EKS needs %d. Free some or use another subnet.", s, s.FreeAddresses, controlPlaneAddresses)...)
+		}
+	}
+	if len(zones) < 2 {
+		found = append(found, Found(Fixed, subnetsAttribute, "Too few availability zones",
+			"EKS needs subnets in at least two zones, and subnet_ids has %s. Add a subnet in another zone; nodes still run in one.", list(subnets))...)
+	}
+	return found
+}
+
+// Demand is what a node group needs of its subnet.
+type Demand struct {
+	VPC, Region, InstanceType string
+	// Reservation is nil for on-demand and spot nodes.
+	Reservation *Reservation
+	// OfferedIn lists the zones that have the type. It is nil when that is not known.
+	OfferedIn []string
+	Nodes     int
+	// AddressesAtLaunch is what one node takes to boot, and AddressesWarm what it takes once the VPC CNI has filled its pool.
+	AddressesAtLaunch, AddressesWarm int
+	// Interfaces counts a node's network interfaces. EC2 gives a public address only to a node with one.
+	Interfaces int
+	// AsksForPublicAddress is a launch template's own choice, which overrides the subnet's.
+	AsksForPublicAddress *bool
+}
+
+// ChooseSubnet picks the one subnet of a node group: the first, by zone and then by room, with the mildest findings.
+func ChooseSubnet(candidates []Subnet, d Demand) (Subnet, Findings) {
+	eligible, found := d.eligible(candidates)
+	if len(eligible) == 0 {
+		return Subnet{}, found
+	}
+	best := slices.MinFunc(eligible, func(a, b Subnet) int {
+		return cmp.Or(cmp.Compare(d.penalty(a), d.penalty(b)), cmp.Compare(a.Zone, b.Zone),
+			cmp.Compare(b.FreeAddresses, a.FreeAddresses), cmp.Compare(a.ID, b.ID))
+	})
+	return best, d.check(best)
+}
+
+func (d Demand) eligible(candidates []Subnet) ([]Subnet, Findings) {
+	var eligible []Subnet
+	for _, s := range candidates {
+		if s.VPC != d.VPC {
+			return nil, Found(Fixed, subnetsAttribute, "Subnet is outside the cluster's VPC",
+				"%s is in %s, but the cluster is in %s. Use subnets of the cluster's VPC.", s.ID, s.VPC, d.VPC)
+		}
+		if d.inZone(s.Zone) {
+			eligible = append(eligible, s)
+		}
+	}
+	switch {
+	case len(eligible) > 0:
+		return eligible, nil
+	case d.Reservation != nil:
+		return nil, Found(Fixed, subnetsAttribute, "No subnet in the reservation's zone",
+			"%s is in %s, but the candidates are %s. Set subnet_ids to a subnet in %[2]s; it need not be one of the cluster's.",
+			d.Reservation.ID, d.Reservation.Zone, list(candidates))
+	}
+	return nil, Found(Fixed, subnetsAttribute, "Instance type is not offered in these zones",
+		"%s is offered in %s, but the candidates are %s. Set subnet_ids to a subnet where it is offered, or use another type.",
+		d.InstanceType, cmp.Or(strings.Join(d.OfferedIn, ", "), "no zone of "+d.Region), list(candidates))
+}
+
+func (d Demand) inZone(zone string) bool {
+	if d.Reservation != nil {
+		return zone == d.Reservation.Zone
+	}
+	return d.OfferedIn == nil || slices.Contains(d.OfferedIn, zone)
+}
+
+func (d Demand) penalty(s Subnet) int {
+	found := d.check(s)
+	if found.Blocking() {
+		return 3
+	}
+	return len(found)
+}
+
+func (d Demand) check(s Subnet) Findings {
+	return append(d.CheckAddresses(s), d.checkEgress(s)...)
+}
+
+// CheckAddresses reports whether the subnet has room for the new nodes.
+func (d Demand) CheckAddresses(s Subnet) Findings {
+	switch {
+	case s.FreeAddresses < d.Nodes*d.AddressesAtLaunch:
+		return Found(Changeable, subnetsAttribute, "Too few free addresses",
+			"%s has %d free addresses, and %d new nodes need %d. Free some, or set subnet_ids to a larger subnet.",
+			s, s.FreeAddresses, d.Nodes, d.Nodes*d.AddressesAtLaunch)
+	case s.FreeAddresses < d.Nodes*d.AddressesWarm:
+		return Found(Advice, subnetsAttribute, "The subnet may run out of addresses",
+			"%s has %d free addresses. By default the VPC CNI takes %d or more for each %s, or %d for %d nodes. Use a larger subnet, or set WARM_IP_TARGET on the CNI.",
+			s, s.FreeAddresses, d.AddressesWarm, d.InstanceType, d.Nodes*d.AddressesWarm, d.Nodes)
+	}
+	return nil
+}
+
+func (d Demand) checkEgress(s Subnet) Findings {
+	public := s.PublicAddresses
+	if d.AsksForPublicAddress != nil {
+		public = *d.AsksForPublicAddress
+	}
+	const stranded = "The only way out of %s is an internet gateway, and %s, so the nodes could not pull images or join. Set subnet_ids to a private subnet with a NAT gateway."
+	switch {
+	case s.Egress == EgressInternetGateway && d.Interfaces > 1:
+		return Found(Changeable, subnetsAttribute, "Nodes would have no way out", stranded, s,
+			fmt.Sprintf("EC2 gives no public address to a node with %d network interfaces", d.Interfaces))
+	case s.Egress == EgressInternetGateway && !public:
+		return Found(Changeable, subnetsAttribute, "Nodes would have no way out", stranded, s, "its nodes get no public address")
+	case s.Egress == EgressNone:
+		return Found(Advice, subnetsAttribute, "The subnet has no default route",
+			"Nodes in %s can join only through the cluster's private endpoint and the VPC endpoints com.amazonaws.%s.{ec2,ecr.api,ecr.dkr,s3}, "+
+				"with sts or eks-auth for pods that use IAM. Images from outside ECR must be mirrored into it: "+
+				"the NVIDIA device plugin's from nvcr.io, the fabric check's from public.ecr.aws, and your own.", s, d.Region)
+	}
+	return nil
+}
+
+func list(subnets []Subnet) string {
+	names := make([]string, len(subnets))
+	for i, s := range subnets {
+		names[i] = s.String()
+	}
+	return strings.Join(names, ", ")
+}

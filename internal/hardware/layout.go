@@ -1,0 +1,136 @@
+package hardware
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Kinds of network interface, in EC2's spelling.
+const (
+	// ENA carries IP traffic only.
+	ENA = "interface"
+	// EFA carries both IP and EFA traffic.
+	EFA = "efa"
+	// EFAOnly carries EFA traffic and takes no IP address.
+	EFAOnly = "efa-only"
+)
+
+var (
+	// ErrNoEFA marks a type that cannot have an EFA.
+	ErrNoEFA = errors.New("does not support EFA")
+	// ErrAmbiguous marks a type whose description does not say which cards take its EFAs.
+	ErrAmbiguous = errors.New("EC2 does not say which cards to use")
+)
+
+// Interface is one network interface of a node.
+type Interface struct {
+	Card, Device int
+	Type         string
+}
+
+// Layout is all the network interfaces of a node.
+type Layout []Interface
+
+// EFAs counts the interfaces that carry EFA traffic.
+func (l Layout) EFAs() int { return len(l) - l.count(ENA) }
+
+// Addresses counts the interfaces that take an IP address.
+func (l Layout) Addresses() int { return len(l) - l.count(EFAOnly) }
+
+func (l Layout) count(kind string) (n int) {
+	for _, nic := range l {
+		if nic.Type == kind {
+			n++
+		}
+	}
+	return n
+}
+
+// Layout gives AWS's recommended interfaces: one with an IP address, and an EFA on every card that takes one.
+func (t InstanceType) Layout() (Layout, error) {
+	cards, err := t.efaCards()
+	if err != nil {
+		return nil, err
+	}
+	layout := Layout{{Type: ENA}}
+	for _, card := range cards {
+		switch {
+		case card.Index == 0 && card.MaxInterfaces > 1 && card.accepts(EFAOnly):
+			layout = append(layout, Interface{Device: 1, Type: EFAOnly})
+		case card.Index == 0:
+			layout[0].Type = EFA
+		case card.accepts(EFAOnly):
+			layout = append(layout, Interface{Card: card.Index, Type: EFAOnly})
+		default:
+			layout = append(layout, Interface{Card: card.Index, Type: EFA})
+		}
+	}
+	return layout, nil
+}
+
+func (t InstanceType) efaCards() ([]Card, error) {
+	if t.MaxEFAs == 0 {
+		return nil, fmt.Errorf("%s %w", t.Name, ErrNoEFA)
+	}
+	cards := slices.DeleteFunc(slices.Clone(t.Cards), func(c Card) bool { return !c.accepts(EFA) && !c.accepts(EFAOnly) })
+	switch {
+	case strings.HasPrefix(t.Name, "p6e-gb200."):
+		// Its cards share bandwidth in fours, so AWS recommends 1, 5, 9 and 13.
+		return slices.DeleteFunc(cards, func(c Card) bool { return c.Index%4 != 1 }), nil
+	case len(cards) == t.MaxEFAs:
+		return cards, nil
+	case len(cards) == t.MaxEFAs+1 && len(cards[0].InterfaceTypes) == 0:
+		// The odd one out is the first card, which then carries only IP traffic, as on p6-b300.
+		return cards[1:], nil
+	}
+	return nil, fmt.Errorf("%s takes %d EFAs on %d network cards, and %w", t.Name, t.MaxEFAs, len(cards), ErrAmbiguous)
+}
+
+func (c Card) accepts(kind string) bool {
+	return len(c.InterfaceTypes) == 0 || slices.Contains(c.InterfaceTypes, kind)
+}
+
+// Check reports the first reason why EC2 would not launch this type with the layout, or would launch it without EFA.
+func (t InstanceType) Check(layout Layout) error {
+	for i, nic := range layout {
+		if err := t.checkInterface(nic, layout[:i]); err != nil {
+			return fmt.Errorf("card %d, device %d: %w", nic.Card, nic.Device, err)
+		}
+	}
+	switch efas := layout.EFAs(); {
+	case t.MaxEFAs == 0:
+		return fmt.Errorf("%s %w", t.Name, ErrNoEFA)
+	case !slices.ContainsFunc(layout, func(nic Interface) bool { return nic.Card == 0 && nic.Device == 0 && nic.Type != EFAOnly }):
+		return fmt.Errorf("card 0, device 0 holds the node's address, so it must be listed with type %q or %q", ENA, EFA)
+	case efas == 0:
+		return fmt.Errorf("no interface has type %q or %q", EFA, EFAOnly)
+	case efas > t.MaxEFAs:
+		return fmt.Errorf("%d EFAs are listed, and %s takes at most %d", efas, t.Name, t.MaxEFAs)
+	}
+	return nil
+}
+
+func (t InstanceType) checkInterface(nic Interface, earlier Layout) error {
+	at := slices.IndexFunc(t.Cards, func(c Card) bool { return c.Index == nic.Card })
+	if at < 0 {
+		return fmt.Errorf("%s has only cards 0 to %d", t.Name, len(t.Cards)-1)
+	}
+	card := t.Cards[at]
+	if nic.Device >= card.MaxInterfaces {
+		return fmt.Errorf("this card of %s has only devices 0 to %d", t.Name, card.MaxInterfaces-1)
+	}
+	if !card.accepts(nic.Type) {
+		return fmt.Errorf("this card of %s takes %s, not %s", t.Name, strings.Join(card.InterfaceTypes, " or "), nic.Type)
+	}
+	for _, other := range earlier {
+		if other.Card == nic.Card && other.Device == nic.Device {
+			return errors.New("it is listed twice")
+		}
+		if other.Card == nic.Card && other.Type != ENA && nic.Type != ENA {
+			return errors.New("a card takes only one EFA")
+		}
+	}
+	return nil
+}

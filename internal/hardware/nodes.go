@@ -1,0 +1,66 @@
+package hardware
+
+// Labels that a node group puts on its nodes, and that the device plugins select on.
+const (
+	LabelEFA    = "vpc.amazonaws.com/efa.present"
+	LabelGPU    = "nvidia.com/gpu.present"
+	LabelNeuron = "aws.amazon.com/neuron.present"
+	// LabelPresent is the value of each of them.
+	LabelPresent = "true"
+)
+
+// LabelNodeGroup is the label in which EKS names a node's managed group.
+const LabelNodeGroup = "eks.amazonaws.com/nodegroup"
+
+// Extended resources that the device plugins offer.
+const (
+	ResourceEFA        = "vpc.amazonaws.com/efa"
+	ResourceGPU        = "nvidia.com/gpu"
+	ResourceNeuron     = "aws.amazon.com/neuron"
+	ResourceNeuronCore = "aws.amazon.com/neuroncore"
+)
+
+// Keys of the taints that keep other pods off accelerated nodes. Their effect is NoSchedule.
+const (
+	TaintGPU    = ResourceGPU
+	TaintNeuron = ResourceNeuron
+)
+
+// Taint effects, in Kubernetes' spelling.
+const (
+	NoSchedule       = "NoSchedule"
+	PreferNoSchedule = "PreferNoSchedule"
+	NoExecute        = "NoExecute"
+)
+
+// Taint is a node taint, with its effect in Kubernetes' spelling.
+type Taint struct {
+	Key, Value, Effect string
+}
+
+// SameSlot reports whether a node could not carry both taints.
+func (t Taint) SameSlot(other Taint) bool {
+	return t.Key == other.Key && t.Effect == other.Effect
+}
+
+// NodeLabels gives the labels of a node of this type that has the given number of EFAs attached.
+func (t InstanceType) NodeLabels(efas int) map[string]string {
+	labels := map[string]string{}
+	for label, count := range map[string]int{LabelEFA: efas, LabelGPU: t.GPUs, LabelNeuron: t.NeuronDevices} {
+		if count > 0 {
+			labels[label] = LabelPresent
+		}
+	}
+	return labels
+}
+
+// AcceleratorTaint gives the taint that reserves a node of this type for pods that use its accelerators.
+func (t InstanceType) AcceleratorTaint() (Taint, bool) {
+	switch {
+	case t.GPUs > 0:
+		return Taint{Key: TaintGPU, Value: LabelPresent, Effect: NoSchedule}, true
+	case t.NeuronDevices > 0:
+		return Taint{Key: TaintNeuron, Value: LabelPresent, Effect: NoSchedule}, true
+	}
+	return Taint{}, false
+}

@@ -1,0 +1,197 @@
+// Package userdata builds the user data of an Amazon Linux 2023 node, and reads it back.
+package userdata
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"mime/multipart"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	// MaxBytes is EC2's limit on user data, before base64.
+	MaxBytes = 16384
+	// joinBytes is kept free for the cluster's endpoint and certificate, which either EKS or Render adds.
+	joinBytes = 2048
+
+	// NoLocalStorage leaves the instance's NVMe disks alone.
+	NoLocalStorage = "None"
+
+	// ownPart tells our NodeConfig from the user's.
+	ownPart = `attachment; filename="terraform-provider-efa.yaml"`
+)
+
+// al2Command matches a line that runs a program which Amazon Linux 2023 no longer has.
+var al2Command = regexp.MustCompile(`(?m)^[\s-]*(?:(?:sudo|exec|bash|sh)\s+)*(/etc/eks/bootstrap\.sh|amazon-linux-extras)\b`)
+
+// Cluster is what a node needs in order to join.
+type Cluster struct {
+	Name                 string `json:"name"`
+	Endpoint             string `json:"apiServerEndpoint"`
+	CertificateAuthority string `json:"certificateAuthority"`
+	ServiceCIDR          string `json:"cidr"`
+}
+
+// Config is everything that goes into a node's user data.
+type Config struct {
+	// LocalStorage is one of nodeadm's strategies, or NoLocalStorage.
+	LocalStorage string
+	// Join is set for a custom image, to which EKS adds no user data of its own.
+	Join *Cluster
+	// Custom is the user's script, cloud-config, NodeConfig or MIME document.
+	Custom string
+}
+
+type nodeConfigDocument struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Spec       struct {
+		Cluster  *Cluster `json:"cluster,omitempty"`
+		Instance struct {
+			LocalStorage struct {
+				Strategy string `json:"strategy,omitempty"`
+			} `json:"localStorage,omitzero"`
+		} `json:"instance,omitzero"`
+	} `json:"spec"`
+}
+
+// Render gives a MIME document with our NodeConfig first, so that one of the user's overrides it.
+func (c Config) Render() (string, error) {
+	parts, err := parse(c.Custom)
+	if err != nil {
+		return "", err
+	}
+	own := nodeConfigDocument{APIVersion: "node.eks.aws/v1alpha1", Kind: "NodeConfig"}
+	own.Spec.Cluster = c.Join
+	if c.LocalStorage != NoLocalStorage {
+		own.Spec.Instance.LocalStorage.Strategy = c.LocalStorage
+	}
+	body, err := yaml.Marshal(own)
+	if err != nil {
+		return "", err
+	}
+	first := part{mediaType: nodeConfigType, header: map[string][]string{"Content-Disposition": {ownPart}}, body: string(body)}
+	return compose(append([]part{first}, parts...))
+}
+
+// Check reports why the user's text could not boot a node.
+func Check(custom string) error {
+	if len(custom) > 4*MaxBytes {
+		return tooLarge(len(custom))
+	}
+	parts, err := parse(custom)
+	if err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if err := p.check(); err != nil {
+			return err
+		}
+	}
+	rendered, err := Config{LocalStorage: "RAID10", Custom: custom}.Render()
+	if size := len(rendered) + joinBytes; size > MaxBytes {
+		return tooLarge(size)
+	}
+	return err
+}
+
+func tooLarge(size int) error {
+	return fmt.Errorf("with the node's own configuration it takes %d bytes or more, and EC2 allows %d. Keep a short script here that downloads the rest", size, MaxBytes)
+}
+
+func (p part) check() error {
+	if match := al2Command.FindStringSubmatch(p.body); match != nil {
+		return fmt.Errorf("it runs %s, which Amazon Linux 2023 does not have. Nodes join by themselves: put kubelet settings in a NodeConfig, and install packages with dnf", match[1])
+	}
+	switch p.mediaType {
+	case scriptType:
+		if !strings.HasPrefix(p.body, "#!") {
+			return errors.New("a script in it does not start with #!, so it would not run. Add a first line such as #!/bin/bash")
+		}
+	case nodeConfigType:
+		var document nodeConfigDocument
+		if err := yaml.Unmarshal([]byte(p.body), &document); err != nil {
+			return fmt.Errorf("its NodeConfig is malformed, so the node would not join: %w", err)
+		}
+		if document.Kind != "NodeConfig" || !strings.HasPrefix(document.APIVersion, "node.eks.aws/") {
+			return fmt.Errorf("its NodeConfig has apiVersion %q and kind %q. Use node.eks.aws/v1alpha1 and NodeConfig", document.APIVersion, document.Kind)
+		}
+	}
+	return nil
+}
+
+// Equivalent reports whether two texts of the user's give a node the same user data.
+func Equivalent(a, b string) bool {
+	first, errA := Config{Custom: a}.Render()
+	second, errB := Config{Custom: b}.Render()
+	return errA == nil && errB == nil && first == second
+}
+
+// Recover reverses Render, up to equivalence and without Join. Other tools' user data comes back whole as Custom.
+func Recover(rendered string) Config {
+	config := Config{LocalStorage: NoLocalStorage, Custom: rendered}
+	parts, err := parse(rendered)
+	if err != nil || len(parts) == 0 || parts[0].header.Get("Content-Disposition") != ownPart {
+		return config
+	}
+	var own nodeConfigDocument
+	if yaml.Unmarshal([]byte(parts[0].body), &own) == nil && own.Spec.Instance.LocalStorage.Strategy != "" {
+		config.LocalStorage = own.Spec.Instance.LocalStorage.Strategy
+	}
+	switch rest := parts[1:]; {
+	case len(rest) == 0:
+		config.Custom = ""
+	case len(rest) == 1 && len(rest[0].header) == 0 && typeOf(rest[0].body) == rest[0].mediaType:
+		config.Custom = rest[0].body
+	default:
+		if custom, err := compose(rest); err == nil {
+			config.Custom = custom
+		}
+	}
+	return config
+}
+
+func compose(parts []part) (string, error) {
+	// A digest of the parts is the same on every run, and no part can contain it.
+	boundary := fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, parts)))
+	var out strings.Builder
+	fmt.Fprintf(&out, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", boundary)
+	writer := multipart.NewWriter(&out)
+	if err := writer.SetBoundary(boundary); err != nil {
+		return "", err
+	}
+	for _, p := range parts {
+		if err := p.write(writer); err != nil {
+			return "", err
+		}
+	}
+	if err := writer.Close(); err != nil {
+		return "", err
+	}
+	return out.String(), nil
+}
+
+func (p part) write(writer *multipart.Writer) error {
+	header, body := maps.Clone(p.header), p.body
+	header.Set("Content-Type", p.mediaType)
+	// A MIME part is ASCII unless it declares an encoding. nodeadm reads its own parts as they are.
+	if p.mediaType != nodeConfigType && slices.ContainsFunc([]byte(body), func(b byte) bool { return b > unicode.MaxASCII }) {
+		header.Set(encodingHeader, "base64")
+		body = base64.StdEncoding.EncodeToString([]byte(body))
+	}
+	w, err := writer.CreatePart(header)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(w, body)
+	return err
+}
