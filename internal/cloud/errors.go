@@ -1,0 +1,68 @@
+package cloud
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/aws/smithy-go"
+)
+
+// ErrNotFound stands for an absence that AWS reports as an empty reply rather than an error.
+var ErrNotFound = errors.New("not found")
+
+var (
+	expiredCredentialCodes = map[string]struct{}{"ExpiredToken": {}, "ExpiredTokenException": {}, "RequestExpired": {}}
+	deniedAction           = regexp.MustCompile(`not authorized to perform:? ([a-z0-9-]+:[A-Za-z]+)`)
+)
+
+// ErrorCode returns AWS's code for err, or "" when AWS did not answer with one.
+func ErrorCode(err error) string {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return api.ErrorCode()
+	}
+	return ""
+}
+
+// HasCode reports whether AWS answered with one of the codes.
+func HasCode(err error, codes ...string) bool {
+	return slices.Contains(codes, ErrorCode(err))
+}
+
+// HasMessage reports whether AWS answered with the code and a message that holds one of the phrases.
+func HasMessage(err error, code string, phrases ...string) bool {
+	api, ok := errors.AsType[smithy.APIError](err)
+	return ok && api.ErrorCode() == code && slices.ContainsFunc(phrases, func(phrase string) bool {
+		return strings.Contains(api.ErrorMessage(), phrase)
+	})
+}
+
+// IsNotFound reports whether AWS said for certain that the object does not exist.
+func IsNotFound(err error) bool {
+	code := ErrorCode(err)
+	return errors.Is(err, ErrNotFound) ||
+		strings.HasSuffix(code, ".NotFound") || strings.HasSuffix(code, ".NotFoundException") ||
+		HasCode(err, "ResourceNotFoundException", "NoSuchEntity", "InvalidPlacementGroup.Unknown") ||
+		HasMessage(err, "ClientException", "No cluster found for name")
+}
+
+// IsAccessDenied reports whether IAM refused the call.
+func IsAccessDenied(err error) bool {
+	return HasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+}
+
+// DeniedAction names the IAM action that the caller lacks, or "" when err is no refusal.
+func DeniedAction(err error) string {
+	if !IsAccessDenied(err) {
+		return ""
+	}
+	// The message wins: a call can be refused for another action, such as iam:PassRole.
+	if match := deniedAction.FindStringSubmatch(err.Error()); match != nil {
+		return match[1]
+	}
+	if op, ok := errors.AsType[*smithy.OperationError](err); ok {
+		return strings.ToLower(op.Service()) + ":" + op.Operation()
+	}
+	return ""
+}

@@ -1,0 +1,54 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const (
+	firstPollDelay = 50 * time.Millisecond
+	lastPollDelay  = 8 * time.Second
+	// ReadLag is how long a read may miss an object that was just created.
+	ReadLag = 10 * time.Second
+)
+
+// Poll calls check at once and then ever less often, at least every 8 seconds, until it is done or
+// fails. When ctx ends first, the error wraps ctx's and gives the last state that check described.
+func Poll(ctx context.Context, check func() (done bool, state string, err error)) error {
+	last := "no answer yet"
+	for delay := firstPollDelay; ; delay = min(delay*3/2, lastPollDelay) {
+		done, state, err := check()
+		if state != "" {
+			last = state
+		}
+		if (done && err == nil) || (err != nil && ctx.Err() == nil) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("stopped waiting (%s): %w", last, ctx.Err())
+		case <-time.After(delay):
+		}
+	}
+}
+
+// RetryWhile repeats call for up to limit while its error is one that passes with time.
+func RetryWhile[T any](ctx context.Context, limit time.Duration, passing func(error) bool, call func() (T, error)) (T, error) {
+	var result T
+	deadline := time.Now().Add(limit)
+	err := Poll(ctx, func() (done bool, state string, err error) {
+		result, err = call()
+		if err != nil && passing(err) && time.Now().Before(deadline) {
+			return false, err.Error(), nil
+		}
+		return true, "", err
+	})
+	return result, err
+}
+
+// Interrupted reports whether err comes from ctx having ended, by its timeout or by Ctrl-C.
+func Interrupted(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && errors.Is(err, ctx.Err())
+}

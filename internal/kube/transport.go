@@ -1,0 +1,128 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+const (
+	dialTimeout = 10 * time.Second
+	// answerTimeout covers the wait for a reply's headers only, so watches and logs may stream on.
+	answerTimeout = 35 * time.Second
+	// retryBudget bounds a refresh against an endpoint that never answers.
+	retryBudget = 30 * time.Second
+	// tokenLife is well under EKS's 15 minutes, and under the notice on which credentials are renewed.
+	tokenLife = time.Minute
+)
+
+var errNoAnswer = fmt.Errorf("no answer within %s", answerTimeout)
+
+// UnreachableError means that no reply came from the cluster's endpoint.
+type UnreachableError struct {
+	Cluster string
+	Public  bool
+	Err     error
+}
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("the Kubernetes endpoint of cluster %q cannot be reached: %v", e.Cluster, e.Err)
+}
+
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// transport signs each request and repeats it on passing faults. client-go alone repeats only reads
+// and replies that carry Retry-After; all our writes are safe to repeat.
+type transport struct {
+	target Target
+	next   http.RoundTripper
+
+	mu     sync.Mutex
+	token  string
+	signed time.Time
+}
+
+func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, began, refused := request.Context(), time.Now(), false
+	backoff := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.3, Steps: 7}
+	for retries := 0; ; retries++ {
+		token, err := t.bearer(ctx, refused)
+		if err != nil {
+			return nil, err
+		}
+		response, err := t.send(request, token)
+		if ctx.Err() != nil || (err == nil && !passingStatus(response.StatusCode)) {
+			return response, err
+		}
+		if retries >= t.target.MaxRetries || time.Since(began) > retryBudget {
+			if err != nil {
+				return nil, &UnreachableError{Cluster: t.target.Cluster, Public: t.target.Public, Err: err}
+			}
+			return response, nil
+		}
+		if err == nil {
+			refused = response.StatusCode == http.StatusUnauthorized
+			_ = response.Body.Close()
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(backoff.Step()):
+		}
+	}
+}
+
+// passingStatus includes 401: a token can outlive its credentials, and a new access entry takes a moment.
+func passingStatus(code int) bool {
+	return code == http.StatusUnauthorized || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+}
+
+func (t *transport) bearer(ctx context.Context, refused bool) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if refused || time.Since(t.signed) > tokenLife {
+		token, err := t.target.Token(ctx, refused)
+		if err != nil {
+			return "", err
+		}
+		t.token, t.signed = token, time.Now()
+	}
+	return t.token, nil
+}
+
+func (t *transport) send(original *http.Request, token string) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(original.Context())
+	request := original.Clone(ctx)
+	request.Header.Set("Authorization", "Bearer "+token)
+	if original.GetBody != nil {
+		request.Body, _ = original.GetBody() // client-go's bodies are byte slices
+	}
+	silence := time.AfterFunc(answerTimeout, func() { cancel(errNoAnswer) })
+	response, err := t.next.RoundTrip(request)
+	silence.Stop()
+	if err != nil {
+		if errors.Is(context.Cause(ctx), errNoAnswer) {
+			err = errNoAnswer
+		}
+		cancel(nil)
+		return nil, err
+	}
+	response.Body = cancelOnClose{response.Body, cancel}
+	return response, nil
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelCauseFunc
+}
+
+func (c cancelOnClose) Close() error {
+	defer c.cancel(nil)
+	return c.ReadCloser.Close()
+}

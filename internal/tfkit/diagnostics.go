@@ -1,0 +1,61 @@
+package tfkit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
+)
+
+// Failed adds err to diags under the summary, and reports whether there was one.
+func Failed(diags *diag.Diagnostics, summary string, err error) bool {
+	if err != nil {
+		diags.AddError(summary, Explain(err))
+	}
+	return err != nil
+}
+
+// Explain gives an error's text, followed by what to do when the cause is a common one.
+func Explain(err error) string {
+	if advice := adviceFor(err); advice != "" {
+		return err.Error() + "\n\n" + advice
+	}
+	return err.Error()
+}
+
+func adviceFor(err error) string {
+	if action := cloud.DeniedAction(err); action != "" {
+		return fmt.Sprintf("The caller lacks the IAM action %s. The IAM guide has the policies for plan and apply.", action)
+	}
+	if unreachable, ok := errors.AsType[*kube.UnreachableError](err); ok {
+		const inside = "run Terraform from a network that reaches the VPC; in Terraform Cloud that means an agent."
+		if unreachable.Public {
+			return "Check that the cluster's public_access_cidrs admit this machine, or " + inside
+		}
+		return "The cluster's endpoint is private: " + inside
+	}
+	switch {
+	case apierrors.IsUnauthorized(err):
+		return "The cluster did not accept the caller (401 Unauthorized). Give the caller's IAM role an access entry, " +
+			"as efa_cluster's admin_principal_arns or viewer_principal_arns do."
+	case apierrors.IsForbidden(err):
+		return "The cluster refused the request (403 Forbidden). If the caller lacks rights, add its IAM role to " +
+			"efa_cluster's admin_principal_arns, or to viewer_principal_arns if it only plans."
+	case apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err):
+		return "The Kubernetes API answered every retry with a server error. Try again."
+	case errors.Is(err, context.DeadlineExceeded):
+		return "Time ran out. Apply again to go on, or raise this resource's timeouts."
+	}
+	return ""
+}
+
+// ImportHint tells the reader of a name conflict how to adopt the object instead.
+func ImportHint(typeName, id string) string {
+	return fmt.Sprintf("Choose another name or, if no other configuration manages it, import it "+
+		"(with your resource's label for NAME):\n\n  import {\n    to = %s.NAME\n    id = %q\n  }", typeName, id)
+}
