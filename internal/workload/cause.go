@@ -1,0 +1,180 @@
+package workload
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/peers"
+)
+
+// Evidence is what is left of a failed attempt.
+type Evidence struct {
+	Job *batchv1.Job
+	// Pods may include ones that were seen earlier and have since been deleted.
+	Pods   []*corev1.Pod
+	Events []*corev1.Event
+	// Healthy names the nodes that are still there and Ready.
+	Healthy map[string]bool
+}
+
+// suspect is one rank's end. When one rank dies the others fail after it, often more loudly.
+type suspect struct {
+	Failure
+	at time.Time
+}
+
+var (
+	// How the Job controller names the pod that matched a failure rule.
+	blamedPod = regexp.MustCompile(`^(?:Container (\S+) for pod|Pod) [^/]+/(\S+) (?:failed with exit code (\d+))?`)
+	assigned  = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)`)
+)
+
+// FirstCause picks the rank whose end came first.
+func (e Evidence) FirstCause() Failure {
+	verdict := e.verdict()
+	suspects := e.deletedPods(verdict)
+	for _, pod := range e.Pods {
+		if s, ended := suspectOf(pod); ended {
+			suspects = append(suspects, s)
+		}
+	}
+	if len(suspects) == 0 {
+		return verdict
+	}
+	// Times are whole seconds. Within one, a specific reason beats a plain error, which beats the
+	// deletion with which the controller answers it.
+	order := func(s suspect) int { return slices.Index([]string{ReasonError, ReasonPodDeleted}, s.Reason) }
+	unblamed := func(s suspect) int { return len(strings.TrimPrefix(s.Pod, verdict.Pod)) }
+	slices.SortFunc(suspects, func(a, b suspect) int {
+		return cmp.Or(a.at.Compare(b.at), order(a)-order(b), unblamed(a)-unblamed(b), strings.Compare(a.Pod, b.Pod))
+	})
+	first := suspects[0].Failure
+	// Kubernetes notices a dead node long after its peers do.
+	lost := slices.IndexFunc(suspects, func(s suspect) bool { return s.Node != "" && !e.Healthy[s.Node] })
+	if lost >= 0 && (first.Reason == ReasonPodDeleted && lost == 0 || first.Reason == ReasonError && e.Healthy[first.Node]) {
+		first = Failure{Pod: suspects[lost].Pod, Node: suspects[lost].Node, Reason: ReasonNodeLost, Message: nodeLostAdvice}
+	}
+	return e.ranked(first)
+}
+
+const nodeLostAdvice = "The node left the cluster or stopped answering. With max_restarts above 0, all ranks restart once it is replaced."
+
+func (e Evidence) ranked(f Failure) Failure {
+	if rank, ok := peers.RankOfPod(e.Job.Name, f.Pod); ok {
+		f.Rank = &rank
+	}
+	return f
+}
+
+// verdict is the Job's own account, which outlives its pods.
+func (e Evidence) verdict() Failure {
+	failure := Failure{Reason: ReasonError}
+	for _, condition := range e.Job.Status.Conditions {
+		if condition.Type != batchv1.JobFailureTarget && condition.Type != batchv1.JobFailed {
+			continue
+		}
+		failure = Failure{Reason: condition.Reason, Message: condition.Message}
+		if match := blamedPod.FindStringSubmatch(condition.Message); match != nil {
+			failure = Failure{Pod: match[2], Container: match[1], Reason: ReasonPodDeleted, Message: "Its pod was evicted or lost with its node."}
+			if code, err := strconv.Atoi(match[3]); err == nil {
+				failure.Reason, failure.ExitCode, failure.Message = ReasonError, &code, "Its pod is gone, and its log with it."
+			}
+		}
+	}
+	return e.ranked(failure)
+}
+
+// deletedPods rebuilds the ends of pods that are gone from the Job's verdict and their events.
+func (e Evidence) deletedPods(verdict Failure) (suspects []suspect) {
+	gone := map[string]suspect{}
+	if verdict.Pod != "" {
+		gone[verdict.Pod] = suspect{Failure: verdict}
+	}
+	for _, event := range e.Events {
+		name := event.InvolvedObject.Name
+		if _, ours := peers.RankOfPod(e.Job.Name, name); !ours || event.CreationTimestamp.Before(&e.Job.CreationTimestamp) {
+			continue
+		}
+		s, known := gone[name]
+		if !known {
+			s = suspect{Failure: Failure{Pod: name, Reason: ReasonPodDeleted}, at: time.Now()}
+		}
+		if match := assigned.FindStringSubmatch(event.Message); match != nil {
+			s.Node = match[1]
+		}
+		if event.Reason == "Killing" {
+			s.Node, s.at, s.Reason, s.Message = event.Source.Host, event.FirstTimestamp.Time, ReasonPodDeleted, podDeletedAdvice
+		}
+		gone[name] = s
+	}
+	for _, pod := range e.Pods {
+		delete(gone, pod.Name)
+	}
+	for _, s := range gone {
+		suspects = append(suspects, s)
+	}
+	return suspects
+}
+
+const podDeletedAdvice = "Something deleted its pod."
+
+func suspectOf(pod *corev1.Pod) (s suspect, ended bool) {
+	s = suspect{Failure: Failure{Pod: pod.Name, Node: pod.Spec.NodeName}, at: time.Now()}
+	note := func(at time.Time, reason, message string) {
+		if !ended || !at.After(s.at) {
+			s.at, s.Reason, s.Message, ended = at, reason, message, true
+		}
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 && (!ended || status.Name == MainContainer) {
+			s.Container, s.ExitCode = status.Name, new(int(exit.ExitCode))
+			reason, message := explainExit(status.Name, exit)
+			note(cmp.Or(exit.FinishedAt.Time, s.at), reason, message)
+		}
+	}
+	if pod.DeletionTimestamp != nil && pod.DeletionGracePeriodSeconds != nil {
+		// In the same second as its own failure, a deletion is the controller's answer to it.
+		if asked := pod.DeletionTimestamp.Add(-time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second); !ended || asked.Before(s.at) {
+			note(asked, ReasonPodDeleted, podDeletedAdvice)
+		}
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type != corev1.DisruptionTarget || condition.Status != corev1.ConditionTrue {
+			continue
+		}
+		if condition.Reason == "DeletionByPodGC" || condition.Reason == "DeletionByTaintManager" {
+			note(condition.LastTransitionTime.Time, ReasonNodeLost, nodeLostAdvice)
+		} else {
+			note(condition.LastTransitionTime.Time, "Evicted", condition.Message)
+		}
+	}
+	switch {
+	case pod.Status.Reason == "DeadlineExceeded":
+		note(s.at, ReasonMaxDuration, "The attempt ran for max_duration. Raise it, or resume from a checkpoint.")
+	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
+		note(s.at, pod.Status.Reason, pod.Status.Message)
+	}
+	return s, ended
+}
+
+func explainExit(container string, exit *corev1.ContainerStateTerminated) (reason, message string) {
+	switch {
+	case exit.Reason == "OOMKilled":
+		return ReasonOutOfMemory, "The kernel killed it for lack of memory. Raise memory, or use less: /dev/shm counts too."
+	case exit.Reason == "StartError" && container == GateContainer:
+		return ReasonCannotExecute, "The start gate runs in the job's image and needs /bin/sh there: " + exit.Message
+	case exit.Reason == "StartError":
+		return ReasonCannotExecute, "Check command and working_dir: " + exit.Message
+	case container == GateContainer && exit.ExitCode == gateExitCode:
+		reason, message, _ = strings.Cut(strings.TrimSpace(exit.Message), ": ")
+		return cmp.Or(reason, ReasonError), "At the start gate, " + message
+	}
+	return ReasonError, ""
+}

@@ -1,0 +1,104 @@
+package workload
+
+import (
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/peers"
+)
+
+// The two kinds of object that can run a job.
+var (
+	JobResource    = batchv1.SchemeGroupVersion.WithResource("jobs")
+	JobSetResource = schema.GroupVersionResource{Group: "jobset.x-k8s.io", Version: "v1alpha2", Resource: "jobsets"}
+)
+
+// gateExitCode is what the scripts exit with on a fault that no restart would cure.
+const gateExitCode = 97
+
+// Resource is the kind of object that runs this job.
+func (s Spec) Resource() schema.GroupVersionResource {
+	if s.IsJobSet() {
+		return JobSetResource
+	}
+	return JobResource
+}
+
+// Controller is the Indexed Job, or the JobSet around it.
+func (s Spec) Controller(p Placement, run Run) (*unstructured.Unstructured, error) {
+	template, unbuildable := s.podTemplate(p, run)
+	if unbuildable != nil {
+		return nil, unbuildable
+	}
+	meta := run.meta(s.Name)
+	meta.Labels = merged(s.Labels, meta.Labels)
+	meta.Annotations = merged(s.Annotations, map[string]string{
+		ClaimAnnotation:  string(mustJSON(Claim{Selector: p.Pool.Selector, Nodes: s.Nodes, GPUs: p.GPUs, EFAs: p.EFAs})),
+		DomainAnnotation: s.ClusterDomain,
+	})
+	job, suspend := s.indexedJob(template), s.Queue() != ""
+	object := map[string]any{"apiVersion": s.Resource().GroupVersion().String(), "metadata": meta}
+	if s.IsJobSet() {
+		object["kind"], object["spec"] = "JobSet", s.jobSet(job, run, suspend)
+	} else {
+		job.Suspend = &suspend
+		object["kind"], object["spec"] = "Job", job
+	}
+	controller := &unstructured.Unstructured{}
+	return controller, controller.UnmarshalJSON(mustJSON(object))
+}
+
+func (s Spec) indexedJob(template corev1.PodTemplateSpec) batchv1.JobSpec {
+	failOn := func(container string, operator batchv1.PodFailurePolicyOnExitCodesOperator, code int32) batchv1.PodFailurePolicyRule {
+		return batchv1.PodFailurePolicyRule{
+			Action:      batchv1.PodFailurePolicyActionFailJob,
+			OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{ContainerName: &container, Operator: operator, Values: []int32{code}},
+		}
+	}
+	job := batchv1.JobSpec{
+		Template:             template,
+		CompletionMode:       new(batchv1.IndexedCompletion),
+		Completions:          new(int32(s.Nodes)),
+		Parallelism:          new(int32(s.Nodes)),
+		BackoffLimit:         new(int32(0)),
+		PodReplacementPolicy: new(batchv1.Failed), // or two pods could share a rank
+		// Any failure ends the Job. These rules make it record which pod failed, as that pod may be deleted.
+		PodFailurePolicy: &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{
+			{
+				Action:          batchv1.PodFailurePolicyActionFailJob,
+				OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+			},
+			failOn(GateContainer, batchv1.PodFailurePolicyOnExitCodesOpIn, gateExitCode),
+			failOn(MainContainer, batchv1.PodFailurePolicyOnExitCodesOpNotIn, 0),
+		}},
+	}
+	if s.Launcher == MPI {
+		job.SuccessPolicy = &batchv1.SuccessPolicy{Rules: []batchv1.SuccessPolicyRule{{SucceededIndexes: new("0")}}}
+	}
+	return job
+}
+
+// jobSet is written as plain data: JobSet's Go module would bring its whole controller with it.
+func (s Spec) jobSet(job batchv1.JobSpec, run Run, suspend bool) map[string]any {
+	return map[string]any{
+		"suspend": suspend,
+		"network": map[string]any{"enableDNSHostnames": true, "subdomain": s.Roster().Subdomain, "publishNotReadyAddresses": true},
+		"replicatedJobs": []any{map[string]any{
+			"name":     peers.Role,
+			"replicas": 1,
+			"template": batchv1.JobTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: run.labels()}, Spec: job},
+		}},
+		"failurePolicy": map[string]any{
+			"maxRestarts":     s.MaxRestarts,
+			"restartStrategy": "BlockingRecreate", // no new rank meets an old one, or lands on a dying node
+			"rules": []any{map[string]any{
+				"name":                        "startGateRefused",
+				"action":                      "FailJobSet",
+				"onJobFailureMessagePatterns": []string{"^Container " + GateContainer + " "},
+			}},
+		},
+	}
+}

@@ -1,0 +1,172 @@
+package workload
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// efaPluginName is the name that aws-ofi-nccl answers to in all its versions.
+const efaPluginName = "AWS Libfabric"
+
+const restartAttemptAnnotation = "jobset.sigs.k8s.io/restart-attempt"
+
+// reference matches $(NAME), and the $$ that escapes a dollar sign.
+var reference = regexp.MustCompile(`\$\$|\$\(([^)]*)\)`)
+
+// environment lays the user's variables over ours, and orders them so that every reference expands.
+func (s Spec) environment(p Placement) ([]corev1.EnvVar, *Problem) {
+	variables := map[string]corev1.EnvVar{}
+	for name, source := range s.sourcedVariables() {
+		variables[name] = corev1.EnvVar{Name: name, ValueFrom: source}
+	}
+	for name, value := range merged(s.commonVariables(p), s.launcherVariables(p), s.Env) {
+		variables[name] = corev1.EnvVar{Name: name, Value: value}
+	}
+	for name, secret := range s.SecretEnv {
+		variables[name] = corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: secret.Secret}, Key: secret.Key,
+		}}}
+	}
+	return orderByReference(variables)
+}
+
+func (s Spec) sourcedVariables() map[string]*corev1.EnvVarSource {
+	field := func(path string) *corev1.EnvVarSource {
+		return &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: path}}
+	}
+	annotation := func(key string) *corev1.EnvVarSource { return field("metadata.annotations['" + key + "']") }
+	sources := map[string]*corev1.EnvVarSource{
+		"NODE_RANK": annotation(batchv1.JobCompletionIndexAnnotation),
+		// The controller would add this one last, where no other variable could refer to it.
+		"JOB_COMPLETION_INDEX": annotation(batchv1.JobCompletionIndexAnnotation),
+		"NODE_NAME":            field("spec.nodeName"),
+		// Read from the ConfigMap, so that the template does not grow with the ranks.
+		"PEER_NODES": {ConfigMapKeyRef: &corev1.ConfigMapKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: RecordName(s.Name)}, Key: peersKey, Optional: new(true),
+		}},
+	}
+	if s.IsJobSet() {
+		sources["RESTART_ATTEMPT"] = annotation(restartAttemptAnnotation)
+	}
+	return sources
+}
+
+func (s Spec) commonVariables(p Placement) map[string]string {
+	variables := map[string]string{
+		"NUM_NODES":          strconv.Itoa(s.Nodes),
+		"GPUS_PER_NODE":      strconv.Itoa(p.GPUs),
+		"PROCESSES_PER_NODE": strconv.Itoa(p.Processes),
+		"MASTER_ADDR":        s.Roster().Hostname(0),
+		"MASTER_PORT":        strconv.Itoa(s.MasterPort),
+		"PEER_NODES_FILE":    stateDir + "/peers",
+		"HOSTFILE":           stateDir + "/hostfile",
+	}
+	if !s.IsJobSet() {
+		variables["RESTART_ATTEMPT"] = "0"
+	}
+	if p.GPUs == 0 {
+		// CUDA images set this to "all", which hands every GPU to a pod that asked for none.
+		variables["NVIDIA_VISIBLE_DEVICES"] = "void"
+	}
+	if p.ForceEFA {
+		variables["NCCL_NET"], variables["FI_PROVIDER"] = efaPluginName, "efa"
+		// NCCL's warnings are what tell a missing plugin from any other failure.
+		variables["NCCL_DEBUG"] = "WARN"
+	}
+	if p.Processes == 1 && s.Launcher != MPI {
+		variables["RANK"], variables["WORLD_SIZE"], variables["LOCAL_RANK"] = "$(NODE_RANK)", "$(NUM_NODES)", "0"
+	}
+	return variables
+}
+
+func (s Spec) launcherVariables(p Placement) map[string]string {
+	switch s.Launcher {
+	case Torchrun:
+		return map[string]string{
+			"PET_NNODES":         "$(NUM_NODES)",
+			"PET_NPROC_PER_NODE": strconv.Itoa(p.Processes),
+			"PET_NODE_RANK":      "$(NODE_RANK)",
+			"PET_MASTER_ADDR":    "$(MASTER_ADDR)",
+			"PET_MASTER_PORT":    "$(MASTER_PORT)",
+			// With huge pages, forked data loaders run out of memory.
+			"FI_EFA_USE_HUGE_PAGE": "0",
+		}
+	case JAX:
+		return map[string]string{
+			"JAX_COORDINATOR_ADDRESS": "$(MASTER_ADDR):$(MASTER_PORT)",
+			"JAX_NUM_PROCESSES":       "$(NUM_NODES)",
+			"JAX_PROCESS_ID":          "$(NODE_RANK)",
+		}
+	case MPI:
+		const sshArguments = "-F " + stateDir + "/ssh/config"
+		return map[string]string{
+			"OMPI_ALLOW_RUN_AS_ROOT":         "1",
+			"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+			// Open MPI 4
+			"OMPI_MCA_orte_default_hostfile":    "$(HOSTFILE)",
+			"OMPI_MCA_orte_keep_fqdn_hostnames": "true",
+			"OMPI_MCA_plm_rsh_args":             sshArguments,
+			// Open MPI 5
+			"PRTE_MCA_prte_default_hostfile":    "$(HOSTFILE)",
+			"PRTE_MCA_prte_keep_fqdn_hostnames": "true",
+			"PRTE_MCA_plm_ssh_args":             sshArguments,
+		}
+	}
+	return nil
+}
+
+// orderByReference puts each variable after those it refers to: Kubernetes expands only earlier ones.
+func orderByReference(variables map[string]corev1.EnvVar) ([]corev1.EnvVar, *Problem) {
+	ordered, done := make([]corev1.EnvVar, 0, len(variables)), map[string]bool{}
+	var visit func(name string, trail []string) *Problem
+	visit = func(name string, trail []string) *Problem {
+		variable, defined := variables[name]
+		if !defined || done[name] {
+			return nil
+		}
+		if start := slices.Index(trail, name); start >= 0 {
+			return problem("env", "Variables refer to each other in a cycle",
+				"%s -> %s. $(NAME) sees only the job's other variables, not the image's. Extend a variable such as PATH in the command, "+
+					"or write $$(NAME) for the literal text.", strings.Join(trail[start:], " -> "), name)
+		}
+		for _, match := range reference.FindAllStringSubmatch(variable.Value, -1) {
+			if cycle := visit(match[1], append(trail, name)); cycle != nil {
+				return cycle
+			}
+		}
+		ordered, done[name] = append(ordered, variable), true
+		return nil
+	}
+	for _, name := range sortedKeys(variables) {
+		if cycle := visit(name, nil); cycle != nil {
+			return nil, cycle
+		}
+	}
+	return ordered, nil
+}
+
+// Literals gives the values of a container's variables as its process sees them, leaving out those
+// that come from a pod field, ConfigMap or Secret.
+func Literals(container corev1.Container) map[string]string {
+	values := map[string]string{}
+	for _, variable := range container.Env {
+		if variable.ValueFrom != nil {
+			continue
+		}
+		values[variable.Name] = reference.ReplaceAllStringFunc(variable.Value, func(match string) string {
+			if match == "$$" {
+				return "$"
+			}
+			if value, known := values[match[2:len(match)-1]]; known {
+				return value
+			}
+			return match
+		})
+	}
+	return values
+}

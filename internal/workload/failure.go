@@ -1,0 +1,83 @@
+package workload
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Reasons that we give a failure, beside those of the start gate and of Kubernetes itself.
+const (
+	ReasonError         = "Error"
+	ReasonOutOfMemory   = "OutOfMemory"
+	ReasonMaxDuration   = "MaxDurationExceeded"
+	ReasonNodeLost      = "NodeLost"
+	ReasonPodDeleted    = "PodDeleted"
+	ReasonCannotExecute = "CannotExecute"
+	ReasonNoEFAPlugin   = "NCCLPluginMissing"
+)
+
+// Failure is the first cause of a failed run. Fields that the cluster no longer knows are empty.
+type Failure struct {
+	Rank     *int   `json:"rank"`
+	Node     string `json:"node"`
+	Instance string `json:"instance"`
+	Reason   string `json:"reason"`
+	ExitCode *int   `json:"exit_code"`
+	Message  string `json:"message"`
+
+	Pod       string `json:"pod"`
+	Container string `json:"container"`
+	// LogTail may hold secrets. It goes into diagnostics and is never stored.
+	LogTail string `json:"-"`
+}
+
+// BeforeStart reports whether the job's command never ran.
+func (f Failure) BeforeStart() bool {
+	return f.Container == GateContainer || f.Reason == ReasonCannotExecute
+}
+
+// Summary says in a sentence or two what failed, where and why.
+func (f Failure) Summary() string {
+	text := "The job"
+	if f.Rank != nil {
+		text = fmt.Sprintf("Rank %d", *f.Rank)
+	}
+	if f.Node != "" {
+		text += " on node " + f.Node
+	}
+	if f.Instance != "" {
+		text += " (instance " + f.Instance + ")"
+	}
+	text += " failed first: " + f.Reason
+	if f.ExitCode != nil {
+		text += fmt.Sprintf(", exit code %d", *f.ExitCode)
+	}
+	return strings.TrimSpace(text + ". " + f.Message)
+}
+
+// Report is the summary followed by the rank's last log lines.
+func (f Failure) Report() string {
+	if strings.TrimSpace(f.LogTail) == "" || f.Container == GateContainer {
+		return f.Summary()
+	}
+	// Terraform leaves indented lines unwrapped.
+	indented := strings.ReplaceAll(strings.TrimRight(f.LogTail, "\n"), "\n", "\n  ")
+	return fmt.Sprintf("%s\n\nLast log lines of pod %s:\n\n  %s", f.Summary(), f.Pod, indented)
+}
+
+// NCCL's words when NCCL_NET names a plugin that is absent or did not start: the second is older.
+var missingPlugin = regexp.MustCompile(`Failed to initialize any NET plugin|Error: network .* not found`)
+
+// WithLog adds the rank's last log lines, and what they show of the cause.
+func (f Failure) WithLog(log string) Failure {
+	const shown = 30
+	if f.Reason == ReasonError && missingPlugin.MatchString(log) {
+		f.Reason = ReasonNoEFAPlugin
+		f.Message = "NCCL could not use its EFA plugin, and stopped rather than fall back to TCP. Build the image with AWS's EFA installer, " +
+			"which brings libfabric and aws-ofi-nccl, or set require_efa = false to accept TCP."
+	}
+	lines := strings.SplitAfter(strings.ToValidUTF8(log, "?"), "\n")
+	f.LogTail = strings.Join(lines[max(0, len(lines)-shown-1):], "")
+	return f
+}

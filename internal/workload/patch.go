@@ -1,0 +1,93 @@
+package workload
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	strictjson "sigs.k8s.io/json"
+)
+
+// ParsePatch reads a pod patch written in YAML or JSON. An empty one gives nil.
+func ParsePatch(text string) (map[string]any, error) {
+	var patch map[string]any
+	for documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
+		var document map[string]any
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return patch, nil
+		case err != nil:
+			return nil, err
+		case len(document) > 0 && patch != nil:
+			return nil, errors.New("it has more than one document")
+		case len(document) > 0:
+			patch = document
+		}
+	}
+}
+
+func (s Spec) patch(template corev1.PodTemplateSpec) (corev1.PodTemplateSpec, *Problem) {
+	patched, err := applyPatch(template, s.PodPatch)
+	if err != nil {
+		return template, problem("pod_patch", "Invalid pod_patch",
+			"The patch cannot be used: %v.\n\nWrite part of a Pod, beginning with metadata or spec, as in:\n\n"+
+				"  spec:\n    containers:\n    - name: %s\n      imagePullPolicy: Always", err, MainContainer)
+	}
+	return patched, nil
+}
+
+func applyPatch(template corev1.PodTemplateSpec, text string) (patched corev1.PodTemplateSpec, err error) {
+	patch, err := ParsePatch(text)
+	if err != nil || patch == nil {
+		return template, err
+	}
+	// A patch copied from a Pod manifest may say what it is.
+	delete(patch, "apiVersion")
+	delete(patch, "kind")
+	result, err := strategicpatch.StrategicMergePatch(mustJSON(template), mustJSON(patch), corev1.PodTemplateSpec{})
+	if err != nil {
+		return patched, err
+	}
+	unknownFields, err := strictjson.UnmarshalStrict(result, &patched)
+	if err := errors.Join(append(unknownFields, err)...); err != nil {
+		return patched, err
+	}
+	return patched, checkPatched(template, patched)
+}
+
+// checkPatched keeps a patch from undoing what names the ranks and ties them to their run.
+func checkPatched(before, after corev1.PodTemplateSpec) error {
+	named := func(name string) func(corev1.Container) bool {
+		return func(c corev1.Container) bool { return c.Name == name }
+	}
+	switch {
+	case after.Spec.Subdomain != before.Spec.Subdomain || after.Spec.Hostname != "":
+		return errors.New("it sets hostname or subdomain, which make up the ranks' names")
+	case after.Spec.RestartPolicy != before.Spec.RestartPolicy:
+		return errors.New("it sets restartPolicy; use max_restarts, which restarts all ranks together")
+	case after.Labels[RunLabel] != before.Labels[RunLabel]:
+		return fmt.Errorf("it changes the label %s", RunLabel)
+	case !slices.ContainsFunc(after.Spec.Containers, named(MainContainer)) || !slices.ContainsFunc(after.Spec.InitContainers, named(GateContainer)):
+		return fmt.Errorf("it removes the container %q or %q", MainContainer, GateContainer)
+	}
+	for _, container := range slices.Concat(after.Spec.InitContainers, after.Spec.Containers) {
+		if container.Image == "" && container.Name != MainContainer && container.Name != GateContainer {
+			return fmt.Errorf("it adds a container %q with no image; the job's own is named %q", container.Name, MainContainer)
+		}
+	}
+	return nil
+}
+
+func mustJSON(value any) []byte {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // Kubernetes types and decoded JSON always encode
+	}
+	return encoded
+}

@@ -1,0 +1,85 @@
+# The start gate. It checks the pod, writes the peer list, and holds the rank until all ranks exist.
+#
+# Rank 0 looks up every rank. The others look up one name, which resolves once rank 0 is through,
+# so the look-ups grow linearly with the ranks.
+. /etc/efa-job/common.sh
+_launcher=$1 _efas=$2
+
+check_efa_devices() {
+  set -- /dev/infiniband/uverbs*
+  [ -e "$1" ] || set --
+  [ "$#" -ge "$_efas" ] || refuse MissingEFADevices \
+    "the pod was given $_efas EFAs but has $# in /dev/infiniband. Check the node's EFA driver and device plugin."
+}
+
+can_lock_any_memory() {
+  while read -r _field _mask; do
+    [ "$_field" = CapEff: ] && return $((0x$_mask >> 14 & 1 ? 0 : 1)) # CAP_IPC_LOCK
+  done </proc/self/status
+  return 1
+}
+
+check_locked_memory() {
+  _limit=$(ulimit -l) _least=${EFA_MIN_LOCKED_KIB:-1048576}
+  [ "$_limit" = unlimited ] || [ "$_limit" -ge "$_least" ] || can_lock_any_memory || refuse LockedMemoryLimit \
+    "the pod may lock $_limit KiB of memory, and EFA needs more ($_least KiB, or EFA_MIN_LOCKED_KIB in env). Set LimitMEMLOCK=infinity for the node's containerd, or add the capability IPC_LOCK with pod_patch."
+}
+
+check_image() {
+  [ "$_launcher" != mpi ] || { tool sshd && tool ssh; } >/dev/null || refuse NoSSHServer \
+    'the image has no sshd or no ssh, and launcher = "mpi" needs both. Install openssh-server and openssh-client in it.'
+  [ "$_nodes" = 1 ] || [ -n "$_getent$_nslookup" ] || refuse NoResolver \
+    'the image has neither getent nor nslookup, and the start gate needs one to find the other ranks.'
+}
+
+write_peers() {
+  _peer=0
+  while [ "$_peer" -lt "$_nodes" ]; do
+    echo "$_prefix$_peer$_suffix" >&3
+    echo "$_prefix$_peer$_suffix slots=$PROCESSES_PER_NODE" >&4
+    _peer=$((_peer + 1))
+  done 3>"$_state/peers" 4>"$_state/hostfile"
+}
+
+clock() { read -r _now _ </proc/uptime && _now=${_now%.*}; }
+
+# await NAME WHAT gives up only on the first attempt: a restart may wait for a replacement node,
+# however long that takes.
+await() {
+  resolves "$1" && return
+  echo "start gate: waiting for $2"
+  _missed=1
+  until pause 1 && resolves "$1"; do
+    clock
+    read -r _timeout </etc/efa-job/start-timeout
+    [ "$RESTART_ATTEMPT" != 0 ] || [ $((_now - _began)) -lt "$_timeout" ] || refuse StartTimeout \
+      "$2 did not appear within start_timeout (${_timeout}s): $1 does not resolve. A pod is not scheduled or is still pulling its image, or cluster DNS is down."
+  done
+}
+
+await_ranks() {
+  clock
+  _began=$_now
+  pause "$_dns_cache" # until then, an answer could be an earlier attempt's
+  if [ "$_rank" = 0 ]; then
+    _missed=
+    while read -r _name; do
+      _peer=${_name%%.*}
+      await "$_name" "rank ${_peer##*-}"
+    done <"$_state/peers"
+    [ -z "$_missed" ] || pause "$_dns_cache" # another DNS server may still hold the miss
+  else
+    # Under MPI the others only serve ssh, which must be up before rank 0 starts.
+    [ "$_launcher" = mpi ] || await "$_gate" "the signal from rank 0 that all ranks exist"
+    await "${_prefix}0$_suffix" "rank 0"
+  fi
+}
+
+if [ "$_efas" -gt 0 ]; then
+  check_efa_devices
+  check_locked_memory
+fi
+check_image
+write_peers
+[ "$_nodes" = 1 ] || await_ranks
+echo "start gate: rank $_rank of $_nodes may start"

@@ -1,0 +1,122 @@
+// Package workload turns a distributed job into Kubernetes objects, and reads their state back.
+package workload
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/peers"
+)
+
+// The launchers, which decide the variables that a job's pods get.
+const (
+	Torchrun   = "torchrun"
+	JAX        = "jax"
+	MPI        = "mpi"
+	NoLauncher = "none"
+)
+
+// Defaults of a job's inputs.
+const (
+	DefaultMasterPort   = 29500
+	DefaultStartTimeout = 15 * time.Minute
+	// DefaultWorkingDir holds the files with relative paths when no working directory is given.
+	DefaultWorkingDir = "/workspace"
+)
+
+// QueueLabel hands a job to Kueue, which then decides when it starts.
+const QueueLabel = "kueue.x-k8s.io/queue-name"
+
+// Spec is a job as its author wrote it. Nil and empty fields are derived or left to Kubernetes.
+type Spec struct {
+	Name, Namespace, ClusterDomain string
+	Launcher                       string
+	Nodes                          int
+	MasterPort                     int
+
+	Image         string
+	Command, Args []string
+	WorkingDir    string
+	Env           map[string]string
+	SecretEnv     map[string]SecretKey
+	Files         map[string]string
+	Volumes       []Volume
+
+	ProcessesPerNode, GPUsPerNode, EFAsPerNode *int
+	RequireEFA                                 *bool
+	// These are Kubernetes quantities.
+	CPU, Memory, Hugepages, SharedMemory string
+
+	ServiceAccount string
+	PullSecrets    []string
+	// RegistryAuth is set when the job owns a pull Secret. Its fields are known only during an apply.
+	RegistryAuth        *RegistryAuth
+	Labels, Annotations map[string]string
+	PodPatch            string
+
+	MaxRestarts                                int
+	MaxDuration, StartTimeout, StopGracePeriod time.Duration
+}
+
+// SecretKey points at one value in a Secret.
+type SecretKey struct {
+	Secret string `tfsdk:"secret_name"`
+	Key    string `tfsdk:"key"`
+}
+
+// Volume is a mount with exactly one source.
+type Volume struct {
+	MountPath string `tfsdk:"mount_path"`
+	SubPath   string `tfsdk:"sub_path"`
+	ReadOnly  bool   `tfsdk:"read_only"`
+	Claim     string `tfsdk:"claim_name"`
+	HostPath  string `tfsdk:"host_path"`
+	ConfigMap string `tfsdk:"config_map_name"`
+	Secret    string `tfsdk:"secret_name"`
+}
+
+// RegistryAuth is a credential for an image registry.
+type RegistryAuth struct {
+	Server   string `tfsdk:"server"`
+	Username string `tfsdk:"username"`
+	Password string `tfsdk:"password"`
+}
+
+// IsJobSet reports whether the job needs a JobSet: a plain Job cannot restart its ranks together.
+func (s Spec) IsJobSet() bool { return s.MaxRestarts > 0 }
+
+// Queue is the Kueue queue that the job waits in, or "".
+func (s Spec) Queue() string { return s.Labels[QueueLabel] }
+
+// Roster names the job's ranks.
+func (s Spec) Roster() peers.Roster {
+	return peers.New(s.Name, s.Namespace, s.ClusterDomain, s.Nodes, s.IsJobSet())
+}
+
+func (s Spec) workingDir() string {
+	for file := range s.Files {
+		if s.WorkingDir == "" && !path.IsAbs(file) {
+			return DefaultWorkingDir
+		}
+	}
+	return s.WorkingDir
+}
+
+func (s Spec) filePath(file string) string {
+	if path.IsAbs(file) {
+		return path.Clean(file)
+	}
+	return path.Join(s.workingDir(), file)
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func merged(layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(all, layer)
+	}
+	return all
+}

@@ -1,0 +1,112 @@
+package workload
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// mountTries is about two minutes of the kubelet's back-off, in which a new node's storage driver starts.
+const mountTries = 8
+
+var (
+	passingPullFault = regexp.MustCompile(`(?i)timeout|timed out|deadline exceeded|toomanyrequests|too many requests|QPS exceeded|EOF|connection reset|canceled|\b50[0234] `)
+	lastingMount     = regexp.MustCompile(`hostPath type check failed|references non-existent`)
+	passingRefusal   = regexp.MustCompile(`exceeded quota|serviceaccount "default" not found|being terminated`)
+)
+
+// RankOf is the rank that a pod of an Indexed Job runs.
+func RankOf(pod *corev1.Pod) (int, bool) {
+	rank, err := strconv.Atoi(pod.Annotations[batchv1.JobCompletionIndexAnnotation])
+	return rank, err == nil
+}
+
+// Progress is how far a run's pods are from starting.
+type Progress struct {
+	Ranks, Created, Scheduled, Started int
+	// Unschedulable is the scheduler's account of one pod that has no node.
+	Unschedulable string
+	// Hindrance is the latest fault that may yet pass.
+	Hindrance string
+	// Dead is a fault that will not pass.
+	Dead *Problem
+}
+
+// ProgressOf reads a run's pods, and the warning events of those pods and of their Job.
+func ProgressOf(ranks int, pods []*corev1.Pod, warnings []*corev1.Event) Progress {
+	p := Progress{Ranks: ranks, Created: len(pods)}
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			p.Scheduled++
+		}
+		for _, condition := range pod.Status.Conditions {
+			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+				p.Unschedulable, _, _ = strings.Cut(condition.Message, " preemption:")
+			}
+		}
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if exit := status.State.Terminated; status.Name == MainContainer && (status.State.Running != nil || exit != nil && exit.ExitCode == 0) {
+				p.Started++
+			}
+			if status.State.Waiting != nil {
+				p.noteWaiting(pod, status.State.Waiting)
+			}
+		}
+	}
+	for _, event := range warnings {
+		p.noteWarning(event)
+	}
+	return p
+}
+
+func (p *Progress) noteWaiting(pod *corev1.Pod, waiting *corev1.ContainerStateWaiting) {
+	rank, _ := RankOf(pod)
+	switch waiting.Reason {
+	case "ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull":
+		if passingPullFault.MatchString(waiting.Message) || waiting.Reason == "ImagePullBackOff" && !strings.Contains(waiting.Message, "ErrImagePull") {
+			p.Hindrance = waiting.Message
+			return
+		}
+		p.Dead = problem("image", "The image cannot be pulled", "Rank %d on node %s: %s\n\nCheck the image's name and tag. "+
+			"A private registry needs image_pull_secrets or registry_auth_wo.", rank, pod.Spec.NodeName, waiting.Message)
+	case "CreateContainerConfigError":
+		if strings.Contains(waiting.Message, "failed to sync") {
+			p.Hindrance = waiting.Message
+			return
+		}
+		p.Dead = problem("", "The container cannot be set up", "Rank %d on node %s: %s", rank, pod.Spec.NodeName, waiting.Message)
+	}
+}
+
+func (p *Progress) noteWarning(event *corev1.Event) {
+	switch {
+	case event.Reason == "FailedMount" && (lastingMount.MatchString(event.Message) || event.Count >= mountTries):
+		p.Dead = problem("volumes", "A volume cannot be mounted", "Pod %s on node %s: %s\n\nCorrect the volume, or provide what it names.",
+			event.InvolvedObject.Name, event.Source.Host, event.Message)
+	case event.Reason == "FailedCreate" && strings.Contains(event.Message, "is forbidden") && !passingRefusal.MatchString(event.Message):
+		p.Dead = problem("", "The cluster refuses the job's pods", "%s", event.Message)
+	default:
+		p.Hindrance = event.Message
+	}
+}
+
+// Lacks reports whether the scheduler finds too little of a resource.
+func (p Progress) Lacks(resource string) bool {
+	return strings.Contains(p.Unschedulable, "Insufficient "+resource)
+}
+
+func (p Progress) String() string {
+	text := fmt.Sprintf("of %d ranks, %d have a pod, %d have a node and %d have started", p.Ranks, p.Created, p.Scheduled, p.Started)
+	if p.Unschedulable != "" {
+		text += "; the scheduler says: " + p.Unschedulable
+	}
+	if p.Hindrance != "" {
+		text += "; last warning: " + p.Hindrance
+	}
+	return text
+}
