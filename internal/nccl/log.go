@@ -1,0 +1,174 @@
+// Package nccl runs nothing. It writes the script that starts nccl-tests, reads the log that
+// comes back, and judges it: transport, correctness, bandwidth and which node is slow.
+package nccl
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+)
+
+// A log of any length is read in bounded memory: what passes these limits is not kept.
+const (
+	maxLineBytes = 16 << 10
+	maxTextBytes = 300
+	maxRows      = 256
+	maxHosts     = 4096
+	maxMessages  = 8
+	maxRuns      = maxHosts
+)
+
+// Log is what one run of an nccl-tests program printed.
+type Log struct {
+	Rows []Row
+	// DamagedRows counts table rows that were cut short, mixed with other output or past the limit.
+	DamagedRows int
+	// Finished reports that the footer was printed.
+	Finished bool
+	// OutOfBounds is the footer's count of sizes that gave wrong values.
+	OutOfBounds int64
+	// Warnings holds NCCL's first warnings, since later ones are usually echoes.
+	Warnings []Warning
+	// Tail holds the last lines that were neither NCCL's nor the table's, such as mpirun's errors.
+	Tail []string
+
+	columns columns
+	hosts   map[string]*network
+}
+
+// Warning is one of NCCL's WARN lines.
+type Warning struct {
+	Host, Text string
+}
+
+// Run is one section of the output of Script.
+type Run struct {
+	Log
+	Name string
+	// Ended is false when the log stops inside the run.
+	Ended    bool
+	ExitCode int
+}
+
+// Output is everything that Script printed.
+type Output struct {
+	Runs []*Run
+	// Nodes gives the node under each pod's short host name.
+	Nodes map[string]string
+}
+
+// Parse reads the output of one nccl-tests program.
+func Parse(r io.Reader) (*Log, error) {
+	log := &Log{}
+	return log, eachLine(r, log.read)
+}
+
+// ParseOutput reads the output of Script. With an error it still returns what came before.
+func ParseOutput(r io.Reader) (*Output, error) {
+	out := &Output{Nodes: map[string]string{}}
+	current := &Run{}
+	err := eachLine(r, func(line []byte) {
+		rest, marked := bytes.CutPrefix(line, []byte(marker))
+		if !marked {
+			current.read(line)
+			return
+		}
+		kind, value, _ := bytes.Cut(rest, []byte(" "))
+		switch string(kind) {
+		case "node":
+			if host, node, ok := bytes.Cut(value, []byte(" ")); ok && len(out.Nodes) < maxHosts {
+				out.Nodes[shortHost(host)] = text(node)
+			}
+		case "begin":
+			current = &Run{Name: text(value)}
+			if len(out.Runs) < maxRuns {
+				out.Runs = append(out.Runs, current)
+			}
+		case "end":
+			code, err := strconv.Atoi(string(value))
+			current.Ended, current.ExitCode = err == nil, code
+			current = &Run{}
+		}
+	})
+	return out, err
+}
+
+// Run returns the run of that name, or an empty one when the script did not reach it.
+func (o *Output) Run(name string) *Run {
+	for _, run := range o.Runs {
+		if run.Name == name {
+			return run
+		}
+	}
+	return &Run{Name: name}
+}
+
+// eachLine calls read with every line, cut to maxLineBytes and valid only during the call.
+func eachLine(r io.Reader, read func([]byte)) error {
+	lines := bufio.NewReaderSize(r, maxLineBytes)
+	for continued := false; ; {
+		line, more, err := lines.ReadLine()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("reading the nccl-tests log: %w", err)
+		}
+		if !continued {
+			read(line)
+		}
+		continued = more
+	}
+}
+
+func (l *Log) read(line []byte) {
+	if origin, message, ok := bytes.Cut(line, []byte(" NCCL INFO ")); ok {
+		l.readNetwork(origin, message)
+		if len(l.columns.algbw) > 0 {
+			l.readRow(bytes.Fields(withoutRankPrefix(origin))) // The line may have interrupted a row.
+		}
+		return
+	}
+	if origin, message, ok := bytes.Cut(line, []byte(" NCCL WARN ")); ok {
+		l.readNetwork(origin, message)
+		if len(l.Warnings) < maxMessages {
+			l.Warnings = append(l.Warnings, Warning{Host: hostOf(origin), Text: text(message)})
+		}
+		return
+	}
+	line = withoutRankPrefix(line)
+	if comment, ok := bytes.CutPrefix(line, []byte("#")); ok {
+		l.readComment(bytes.Fields(comment))
+		return
+	}
+	if len(bytes.Trim(line, "-. ")) > 0 && !l.readRow(bytes.Fields(line)) {
+		if len(l.Tail) == maxMessages {
+			l.Tail = append(l.Tail[:0], l.Tail[1:]...)
+		}
+		l.Tail = append(l.Tail, text(line))
+	}
+}
+
+// withoutRankPrefix drops mpirun's "[1,0]<stdout>:" and Slurm's "0:".
+func withoutRankPrefix(line []byte) []byte {
+	line = bytes.TrimSpace(line)
+	if tag, rest, ok := bytes.Cut(line, []byte(">:")); ok && bytes.HasPrefix(tag, []byte("[")) {
+		return bytes.TrimSpace(rest)
+	}
+	if rank, rest, ok := bytes.Cut(line, []byte(":")); ok && isDigits(rank) {
+		return bytes.TrimSpace(rest)
+	}
+	return line
+}
+
+func isDigits(b []byte) bool {
+	return len(b) > 0 && len(bytes.TrimLeft(b, "0123456789")) == 0
+}
+
+// text copies a bounded part of the log that is safe to put in state or a diagnostic.
+func text(b []byte) string {
+	return string(bytes.ToValidUTF8(bytes.TrimSpace(b[:min(len(b), maxTextBytes)]), nil))
+}
