@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	authv1 "k8s.io/api/authentication/v1"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/faults"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/proc"
+)
+
+// OpenEndpoint starts the proxy that clients reach, with the account's faults and call log before it.
+func (c *Cluster) OpenEndpoint() error {
+	proxy := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "https", Host: c.apiAddress()})
+			defeatTokenCache(r.Out.Header)
+		},
+		Transport:    &http.Transport{TLSClientConfig: c.authority.ClientConfig(), MaxIdleConnsPerHost: 64, DisableCompression: true},
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+		ErrorLog:     proc.Quiet,
+	}
+	onDemand := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := c.Start(); err != nil {
+			c.report(err)
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	})
+	server, err := proc.Serve(c.endpointAddress, c.serving.ServerConfig(), c.spec.Faults.Wrap(faults.Kubernetes, onDemand))
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.servers["endpoint"] = server
+	return nil
+}
+
+// CloseEndpoint cuts every connection to the endpoint and refuses new ones until OpenEndpoint.
+func (c *Cluster) CloseEndpoint() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.servers["endpoint"].Close()
+}
+
+const tokenSerialMark = "#"
+
+var tokenSerial atomic.Int64
+
+// defeatTokenCache makes each EKS token unique. The API server trusts a token that it has accepted for ten more seconds,
+// with no setting to change that, and the lab's clock jumps.
+func defeatTokenCache(header http.Header) {
+	if value := header.Get("Authorization"); strings.HasPrefix(value, "Bearer k8s-aws-v1.") {
+		header.Set("Authorization", fmt.Sprint(value, tokenSerialMark, tokenSerial.Add(1)))
+	}
+}
+
+// reviewToken is the API server's token webhook.
+func (c *Cluster) reviewToken(w http.ResponseWriter, r *http.Request) {
+	var review authv1.TokenReview
+	if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	token, _, _ := strings.Cut(review.Spec.Token, tokenSerialMark)
+	if user, err := c.spec.Authenticate(token); err != nil {
+		review.Status = authv1.TokenReviewStatus{Error: err.Error()}
+	} else {
+		review.Status = authv1.TokenReviewStatus{Authenticated: true, User: authv1.UserInfo{Username: user.Name, Groups: user.Groups}}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(review)
+}

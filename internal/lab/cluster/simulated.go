@@ -1,0 +1,110 @@
+package cluster
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/proc"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/tools"
+)
+
+// SimulatedLabel, set to "true" on a node group, makes its nodes simulated even where the others are real.
+const SimulatedLabel = "lab.test/simulated"
+
+// Pod annotations that steer a pod on a simulated node. They may be changed while it runs.
+// Without them a pod starts at once and, if it belongs to a Job, succeeds a second later.
+const (
+	// HoldAnnotation keeps a pod "Pending" or "Running".
+	HoldAnnotation = "lab.test/hold"
+	// ExitCodeAnnotation ends a Job's pod with this code, even if it is held running.
+	ExitCodeAnnotation = "lab.test/exit-code"
+	// ReasonAnnotation is the reason given beside a non-zero exit code, such as OOMKilled.
+	ReasonAnnotation = "lab.test/reason"
+	// LogAnnotation is what the pod's containers have logged.
+	LogAnnotation = "lab.test/log"
+)
+
+// Node annotations: kwok's mark, and the devices that a plugin would find.
+const (
+	kwokAnnotation = "kwok.x-k8s.io/node"
+	gpusAnnotation = "lab.test/gpus"
+	efasAnnotation = "lab.test/efas"
+)
+
+//go:embed stages.yaml
+var kwokStages string
+
+// simulate turns a Node into a ready one whose pods kwok plays. The caller holds the lock.
+func (c *Cluster) simulate(object *corev1.Node, node awsfront.Node) error {
+	if c.processes["kwok"] == nil {
+		if err := c.startKwok(); err != nil {
+			return err
+		}
+	}
+	object.Annotations = map[string]string{kwokAnnotation: "fake", gpusAnnotation: strconv.Itoa(node.GPUs), efasAnnotation: strconv.Itoa(node.EFAs)}
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewQuantity(int64(node.CPUs), resource.DecimalSI),
+		corev1.ResourceMemory:           mebibytes(node.MemoryMiB),
+		corev1.ResourcePods:             resource.MustParse("110"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("500Gi"),
+		"hugepages-2Mi":                 mebibytes(2 * node.HugePages),
+	}
+	allocatable := capacity.DeepCopy()
+	allocatable[corev1.ResourceMemory] = mebibytes(max(0, node.MemoryMiB-2*node.HugePages))
+	now := metav1.Now()
+	object.Status = corev1.NodeStatus{
+		Capacity: capacity, Allocatable: allocatable,
+		Conditions: []corev1.NodeCondition{{
+			Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now,
+		}},
+		Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}},
+		DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(c.logPort)}},
+		NodeInfo:        corev1.NodeSystemInfo{KubeletVersion: "v" + c.spec.Version + ".0-kwok", OperatingSystem: "linux"},
+	}
+	return nil
+}
+
+func mebibytes(n int) resource.Quantity {
+	return *resource.NewQuantity(int64(n)<<20, resource.BinarySI)
+}
+
+func (c *Cluster) startKwok() error {
+	logs := http.NewServeMux()
+	logs.HandleFunc("/containerLogs/{namespace}/{pod}/{container}", c.serveLog)
+	server, err := proc.Serve(proc.Loopback(0), c.serving.ServerConfig(), logs)
+	if err != nil {
+		return err
+	}
+	c.servers["logs"], c.logPort = server, int(netip.MustParseAddrPort(server.Addr).Port())
+	if err := proc.WriteFiles(c.dir, map[string]string{"stages.yaml": kwokStages}); err != nil {
+		return err
+	}
+	return c.run(c.command(c.fleet.tools.Path(tools.Kwok, "bin", "kwok"), "--kubeconfig=kubeconfig", "--config=stages.yaml",
+		"--manage-nodes-with-annotation-selector="+kwokAnnotation+"=fake", "--node-lease-duration-seconds=0", "--cidr=10.64.0.1/12"))
+}
+
+// serveLog is the one kubelet call that simulated nodes answer.
+func (c *Cluster) serveLog(w http.ResponseWriter, r *http.Request) {
+	pod, err := c.admin.Core.Pods(r.PathValue("namespace")).Get(r.Context(), r.PathValue("pod"), metav1.GetOptions{})
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	text := cmp.Or(pod.Annotations[LogAnnotation], fmt.Sprintf("%s is a simulated node: no workload ran", pod.Spec.NodeName))
+	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	if tail, err := strconv.Atoi(r.URL.Query().Get("tailLines")); err == nil {
+		lines = lines[max(0, len(lines)-tail):]
+	}
+	_, _ = io.WriteString(w, strings.Join(lines, "\n")+"\n")
+}

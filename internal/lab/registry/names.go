@@ -1,0 +1,51 @@
+package registry
+
+import "strings"
+
+// The lab's own images.
+const (
+	// WorkloadImage has sh, bash, getent, Python with PyTorch and JAX, mpirun, ssh and sshd, and sets IMAGE_VARIABLE.
+	WorkloadImage = "lab.test/workload:1"
+	// BusyboxImage has BusyBox and nothing else.
+	BusyboxImage = "lab.test/busybox:1"
+	// PrivateImage is WorkloadImage behind a login: PrivateUser, and any password that starts with PrivatePassword.
+	PrivateImage    = "private.lab.test/workload:1"
+	PrivateUser     = "trainer"
+	PrivatePassword = "lab-password"
+)
+
+// Kind says what the lab runs for an image name.
+type Kind string
+
+// The kinds of image. The empty kind does not exist and fails to pull.
+const (
+	Workload     Kind = "workload"
+	Busybox      Kind = "busybox"
+	NCCLTests    Kind = "nccl-tests"
+	EFAPlugin    Kind = "efa-plugin"
+	NVIDIAPlugin Kind = "nvidia-plugin"
+	CoreDNS      Kind = "coredns"
+	JobSet       Kind = "jobset"
+)
+
+// KindOf recognises the lab's own images by full name, and others by the last part of the repository,
+// so that any region's registry, mirror or version of them works.
+func KindOf(image string) Kind {
+	switch image {
+	case WorkloadImage, PrivateImage:
+		return Workload
+	case BusyboxImage:
+		return Busybox
+	}
+	name, _, _ := strings.Cut(image[strings.LastIndex(image, "/")+1:], "@")
+	name, _, _ = strings.Cut(name, ":")
+	return standIns[name]
+}
+
+var standIns = map[string]Kind{
+	"nccl-tests":                NCCLTests,
+	"aws-efa-k8s-device-plugin": EFAPlugin,
+	"k8s-device-plugin":         NVIDIAPlugin,
+	"coredns":                   CoreDNS,
+	"jobset":                    JobSet,
+}
