@@ -1,0 +1,93 @@
+package awsfront
+
+import (
+	"sync"
+	"time"
+)
+
+// Kind is a slow change that a test can hold or make fail.
+type Kind string
+
+// The kinds of slow change. ClusterDelete, Termination and Launches can be held but do not fail.
+const (
+	ClusterCreate   Kind = "cluster create"
+	ClusterDelete   Kind = "cluster delete"
+	NodegroupCreate Kind = "node group create"
+	NodegroupDelete Kind = "node group delete"
+	Updates         Kind = "updates"
+	Termination     Kind = "termination"
+	Launches        Kind = "launches"
+)
+
+// Realism makes the account as awkward as AWS can be. The zero value answers at once and in full.
+type Realism struct {
+	// Transition is how long each create, update, delete and termination takes.
+	Transition time.Duration
+	// IAMDelay is how long EKS and STS take to see a new role or attached policy.
+	IAMDelay time.Duration
+	// ReadLag is how long EC2 and IAM deny that a new object exists, and repeat their answers from before a write.
+	ReadLag time.Duration
+	// PageSize limits the pages of listings.
+	PageSize int
+	// EmptyPages starts each listing with a page that holds only a token.
+	EmptyPages bool
+	// SessionLifetime shortens the sessions that STS gives out.
+	SessionLifetime time.Duration
+}
+
+// scenario holds what a test has arranged.
+type scenario struct {
+	realism  Realism
+	holds    map[Kind]int
+	failures map[Kind]*failure
+	// silent counts the coming instances that will not join.
+	silent        int
+	backendErrors []error
+}
+
+func newScenario() scenario { return scenario{holds: map[Kind]int{}, failures: map[Kind]*failure{}} }
+
+// SetRealism replaces the account's realism.
+func (a *Account) SetRealism(realism Realism) { a.change(func() { a.realism = realism }) }
+
+// Hold keeps changes of a kind unfinished until it is released.
+func (a *Account) Hold(kind Kind) (release func()) {
+	a.change(func() { a.holds[kind]++ })
+	return sync.OnceFunc(func() { a.change(func() { a.holds[kind]-- }) })
+}
+
+// HoldLaunches keeps node groups from launching instances, replacements included, until it is released.
+func (a *Account) HoldLaunches() (release func()) { return a.Hold(Launches) }
+
+// HoldJoins lets the next n instances run without joining their cluster until it is released.
+func (a *Account) HoldJoins(n int) (release func()) {
+	a.change(func() { a.silent = n })
+	return func() {
+		a.change(func() {
+			a.silent = 0
+			for _, i := range sorted(a.instances) {
+				if i.silent && i.state == running {
+					i.silent = false
+					a.join(i)
+				}
+			}
+		})
+	}
+}
+
+// FailNext makes the next change of a kind end in failure, with a health or update error code.
+func (a *Account) FailNext(kind Kind, code, message string) {
+	a.change(func() { a.failures[kind] = &failure{code: code, message: message} })
+}
+
+// due reports whether a change that began at the given time of the machine may now finish.
+func (a *Account) due(kind Kind, since time.Time) bool {
+	return a.holds[kind] == 0 && time.Since(since) >= a.realism.Transition
+}
+
+// takeFailure returns the failure arranged for a kind, once.
+func (a *Account) takeFailure(kind Kind) *failure {
+	f := a.failures[kind]
+	delete(a.failures, kind)
+	return f
+}
