@@ -75,7 +75,8 @@ func (c *Cluster) startAPIServer() error {
 		"--authentication-token-webhook-config-file=token-webhook", "--authentication-token-webhook-version=v1",
 		"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key", "--service-account-issuer=https://lab.test",
 		"--allow-privileged", "--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false",
-		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0")
+		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
+		"--feature-gates=SizeBasedListCostEstimate=false") // it needs a newer etcd
 	// With no kube-proxy, calls to a webhook's Service reach JobSet's controller through a tunnel.
 	cmd.Env = append(cmd.Env, "HTTPS_PROXY=http://"+c.servers["webhooks"].Addr, "NO_PROXY="+machine.Subnet, "SSL_CERT_FILE=ca.crt")
 	if err := c.run(cmd); err != nil {
@@ -98,7 +99,10 @@ func (c *Cluster) RestartAPIServer() error {
 }
 
 func (c *Cluster) command(program string, args ...string) *exec.Cmd {
-	return proc.Command(c.dir, program, args...)
+	cmd := proc.Command(c.dir, program, args...)
+	// Streaming lists need a newer etcd, and kwok does not fall back from them.
+	cmd.Env = append(cmd.Env, "KUBE_FEATURE_WatchListClient=false")
+	return cmd
 }
 
 // run starts a process that lasts until the cluster closes, under its program's name. The caller holds the lock.

@@ -1,7 +1,7 @@
 # How kwok plays the pods of simulated nodes. simulated.go describes the annotations.
 apiVersion: config.kwok.x-k8s.io/v1alpha1
 kind: KwokConfiguration
-options: {podPlayStageParallelism: 16}
+options: {podPlayStageParallelism: 16, nodePlayStageParallelism: 1, podsOnNodeSyncParallelism: 4}
 ---
 # kwok follows a node's pods only if some stage concerns nodes. This one never matches.
 apiVersion: kwok.x-k8s.io/v1alpha1

@@ -44,6 +44,7 @@ fi
 
 cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty dev/
 mount -t devpts -o newinstance devpts dev/pts
+cp -a /dev/null dev/kmsg
 mkdir dev/shm
 ln -s pts/ptmx dev/ptmx
 for n in $(seq 0 $((EFAS - 1))); do cp -a /dev/null "dev/infiniband/uverbs$n"; done

@@ -1,0 +1,78 @@
+package lab
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/cluster"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/registry"
+)
+
+// Account is an AWS account in the lab, with the Kubernetes side of its clusters.
+type Account struct {
+	*awsfront.Account
+	backend *backend
+}
+
+// AccountOptions says what an account's clusters are like.
+type AccountOptions struct {
+	// RealNodes gives node groups real kubelets. It needs a lab with a Host.
+	RealNodes bool
+	// OnCluster, if set, is called for each new cluster.
+	OnCluster func(name string, c *cluster.Cluster) error
+}
+
+// NewAccount opens an account that has a VPC and nothing else. The caller closes it.
+func (l *Lab) NewAccount(options AccountOptions) (*Account, error) {
+	if options.RealNodes && l.Host == nil {
+		return nil, errors.New("this lab has no real nodes")
+	}
+	b := &backend{fleet: l.fleet, options: options}
+	account, err := l.moto.NewAccount(b)
+	if err != nil {
+		return nil, err
+	}
+	return &Account{Account: account, backend: b}, nil
+}
+
+// Kubernetes returns the latest cluster of that name.
+func (a *Account) Kubernetes(name string) (*cluster.Cluster, error) {
+	c, ok := a.backend.clusters.Load(name)
+	if !ok {
+		return nil, fmt.Errorf("the account has had no cluster called %q", name)
+	}
+	return c.(*cluster.Cluster), nil
+}
+
+// Variables returns the input variables that the examples take, as TF_VAR_ entries. It reserves a capacity block.
+func (a *Account) Variables() []string {
+	subnets, _ := json.Marshal(a.SubnetIDs)
+	return []string{
+		"TF_VAR_subnet_ids=" + string(subnets),
+		"TF_VAR_capacity_block_id=" + a.AddReservation(awsfront.Reservation{Block: true}),
+		"TF_VAR_image=" + registry.WorkloadImage,
+	}
+}
+
+type backend struct {
+	fleet    *cluster.Fleet
+	options  AccountOptions
+	clusters sync.Map
+}
+
+func (b *backend) StartCluster(spec awsfront.ClusterSpec) (awsfront.Cluster, error) {
+	c, err := b.fleet.NewCluster(spec, b.options.RealNodes)
+	if err != nil {
+		return nil, err
+	}
+	if b.options.OnCluster != nil {
+		if err := b.options.OnCluster(spec.Name, c); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+	}
+	b.clusters.Store(spec.Name, c)
+	return c, nil
+}

@@ -1,0 +1,76 @@
+// Command lab runs a shell, one command or the demo in a fresh lab.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/cluster"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/tools"
+)
+
+func main() {
+	log.SetFlags(0)
+	switch args := os.Args[1:]; {
+	case len(args) > 0 && args[0] == "run":
+		lab.Main(withAccount(func(l *lab.Lab, _ *lab.Account) (int, error) { return run(l, args[1:]) }), tools.Peers)
+	default:
+		log.Fatal("usage: lab run [PROGRAM [ARGUMENT...]]")
+	}
+}
+
+// withAccount points this process, and all that it starts, at a new account before it runs body.
+func withAccount(body func(*lab.Lab, *lab.Account) (int, error)) func(*lab.Lab) (int, error) {
+	return func(l *lab.Lab) (code int, err error) {
+		log.Print("lab: building the provider")
+		if err := l.BuildProvider(); err != nil {
+			return 0, err
+		}
+		account, err := l.NewAccount(lab.AccountOptions{RealNodes: l.Host != nil, OnCluster: addContext})
+		if err != nil {
+			return 0, err
+		}
+		defer func() { err = errors.Join(err, account.Close()) }()
+		variables := append(account.Env(), account.Variables()...)
+		if err := lab.SetEnv(append(variables, "TF_VAR_jobset_manifest="+l.Tools.Path(tools.JobSet, "manifest.yaml"))...); err != nil {
+			return 0, err
+		}
+		return body(l, account)
+	}
+}
+
+// addContext makes a new cluster kubectl's current one, under its own name.
+func addContext(name string, c *cluster.Cluster) error {
+	config, err := clientcmd.NewDefaultClientConfigLoadingRules().GetStartingConfig()
+	if err != nil {
+		return err
+	}
+	config.Clusters[name] = &api.Cluster{Server: c.Endpoint(), CertificateAuthorityData: c.CA()}
+	config.AuthInfos[name] = &api.AuthInfo{Token: c.AdminToken()}
+	config.Contexts[name] = &api.Context{Cluster: name, AuthInfo: name}
+	config.CurrentContext = name
+	return clientcmd.WriteToFile(*config, os.Getenv("KUBECONFIG"))
+}
+
+func run(l *lab.Lab, command []string) (int, error) {
+	if len(command) == 0 {
+		command = []string{cmp.Or(os.Getenv("SHELL"), "sh")}
+		nodes := "real"
+		if l.Host == nil {
+			nodes = "simulated, so no workload runs"
+		}
+		fmt.Printf("You are in a fresh lab, which ends with this shell. Nodes are %s.\n", nodes)
+		fmt.Println("Try: cd examples/quickstart && terraform init && terraform apply")
+	}
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	return lab.RunForwardingSignals(cmd)
+}
