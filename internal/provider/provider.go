@@ -22,7 +22,7 @@ func (p *efaProvider) Metadata(_ context.Context, _ provider.MetadataRequest, re
 }
 
 func (p *efaProvider) Resources(context.Context) []func() resource.Resource {
-	return slices.Concat(awsResources, addonResources, []func() resource.Resource{})
+	return slices.Concat(clusterResources, awsResources, addonResources, []func() resource.Resource{})
 }
 
 func (p *efaProvider) DataSources(context.Context) []func() datasource.DataSource {
