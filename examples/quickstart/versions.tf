@@ -1,0 +1,7 @@
+terraform {
+  required_providers {
+    efa = {
+      source = "terraformproviderefa/efa"
+    }
+  }
+}
