@@ -1,0 +1,251 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/capacity"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
+)
+
+var taintEffects = map[ekstypes.TaintEffect]string{
+	ekstypes.TaintEffectNoSchedule:       hardware.NoSchedule,
+	ekstypes.TaintEffectPreferNoSchedule: hardware.PreferNoSchedule,
+	ekstypes.TaintEffectNoExecute:        hardware.NoExecute,
+}
+
+// NodeGroup is what EKS itself reports of a managed node group.
+type NodeGroup struct {
+	Cluster, Name, ARN string
+	// Status is in EKS's spelling, such as ACTIVE.
+	Status string
+	// Issues are EKS's health issues, a line each.
+	Issues    []string
+	CreatedAt time.Time
+
+	MinSize, DesiredSize, MaxSize int
+	Labels                        map[string]string
+	Taints                        []hardware.Taint
+	AutoRepair                    bool
+	// TerminateFirst says that a roll ends an old node before it launches the new one.
+	TerminateFirst bool
+
+	SubnetIDs    []string
+	CapacityType string
+	// InstanceTypes is empty when the template names the type.
+	InstanceTypes               []string
+	TemplateID, TemplateVersion string
+	AMIType                     string
+	KubernetesVersion, Release  string
+	RoleARN                     string
+	Tags                        map[string]string
+}
+
+// NodeGroupFacts adds what follows from a group's template, instance type and reservation. It needs no node.
+type NodeGroupFacts struct {
+	NodeGroup
+	Template TemplateVersion
+
+	Type hardware.InstanceType
+	// EFAs counts those that the template attaches to each node.
+	EFAs int
+	// Underivable says why Type and EFAs cannot be told, and is nil when they can.
+	Underivable error
+
+	// Reservation is nil for on-demand and spot nodes.
+	Reservation *capacity.Reservation
+	// WaitingForCapacity says that the reservation has yet to start, and CapacityEnded that it is over or has vanished.
+	WaitingForCapacity, CapacityEnded bool
+	// StartsAt and UsableUntil are zero where they do not apply, and once the reservation has vanished.
+	StartsAt, UsableUntil time.Time
+}
+
+// NodeGroup describes a managed node group with one request.
+func (c *Client) NodeGroup(ctx context.Context, cluster, name string) (NodeGroup, error) {
+	out, err := c.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+	if err != nil {
+		return NodeGroup{}, err
+	}
+	return nodeGroupOf(valueOf(out.Nodegroup)), nil
+}
+
+func nodeGroupOf(g ekstypes.Nodegroup) NodeGroup {
+	size, template := valueOf(g.ScalingConfig), valueOf(g.LaunchTemplate)
+	group := NodeGroup{
+		Cluster: aws.ToString(g.ClusterName), Name: aws.ToString(g.NodegroupName), ARN: aws.ToString(g.NodegroupArn),
+		Status: string(g.Status), CreatedAt: valueOf(g.CreatedAt),
+		MinSize: number(size.MinSize), DesiredSize: number(size.DesiredSize), MaxSize: number(size.MaxSize),
+		Labels: g.Labels, AutoRepair: valueOf(valueOf(g.NodeRepairConfig).Enabled),
+		TerminateFirst: valueOf(g.UpdateConfig).UpdateStrategy == ekstypes.NodegroupUpdateStrategiesMinimal,
+		SubnetIDs:      g.Subnets, CapacityType: string(g.CapacityType), InstanceTypes: g.InstanceTypes,
+		TemplateID: aws.ToString(template.Id), TemplateVersion: aws.ToString(template.Version), AMIType: string(g.AmiType),
+		KubernetesVersion: aws.ToString(g.Version), Release: aws.ToString(g.ReleaseVersion),
+		RoleARN: aws.ToString(g.NodeRole), Tags: g.Tags,
+	}
+	for _, taint := range g.Taints {
+		group.Taints = append(group.Taints, hardware.Taint{Key: aws.ToString(taint.Key), Value: aws.ToString(taint.Value), Effect: taintEffects[taint.Effect]})
+	}
+	for _, issue := range valueOf(g.Health).Issues {
+		group.Issues = append(group.Issues, problemLine(string(issue.Code), issue.Message, issue.ResourceIds))
+	}
+	return group
+}
+
+func problemLine(code string, message *string, resources []string) string {
+	line := code + ": " + aws.ToString(message)
+	if len(resources) > 0 {
+		line += " (" + strings.Join(resources, ", ") + ")"
+	}
+	return line
+}
+
+// NodeGroupFacts describes any managed node group without waiting. Only a missing group or cluster satisfies IsNotFound.
+func (c *Client) NodeGroupFacts(ctx context.Context, cluster, name string) (NodeGroupFacts, error) {
+	group, err := c.NodeGroup(ctx, cluster, name)
+	if err != nil {
+		return NodeGroupFacts{}, err
+	}
+	return c.FactsOf(ctx, group)
+}
+
+// AwaitNodeGroup is NodeGroupFacts once EKS has stopped creating the group. Its Status may then be CREATE_FAILED.
+func (c *Client) AwaitNodeGroup(ctx context.Context, cluster, name string) (NodeGroupFacts, error) {
+	group, err := c.awaitNodeGroupLeaves(ctx, cluster, name, ekstypes.NodegroupStatusCreating)
+	if err != nil {
+		return NodeGroupFacts{}, err
+	}
+	return c.FactsOf(ctx, group)
+}
+
+// awaitNodeGroupLeaves waits while a group is in one of the states, and returns it as last seen.
+func (c *Client) awaitNodeGroupLeaves(ctx context.Context, cluster, name string, states ...ekstypes.NodegroupStatus) (group NodeGroup, err error) {
+	err = Poll(ctx, func() (bool, string, error) {
+		seen, err := RetryWhile(ctx, ReadLag, IsNotFound, func() (NodeGroup, error) { return c.NodeGroup(ctx, cluster, name) })
+		if err != nil {
+			return false, "", err
+		}
+		group = seen
+		for _, state := range states {
+			if group.Status == string(state) {
+				return false, fmt.Sprintf("node group %q is %s", name, state), nil
+			}
+		}
+		return true, "", nil
+	})
+	return group, err
+}
+
+// FactsOf looks up a group's template, instance type and reservation.
+func (c *Client) FactsOf(ctx context.Context, group NodeGroup) (NodeGroupFacts, error) {
+	facts := NodeGroupFacts{NodeGroup: group}
+	var err error
+	if group.TemplateID != "" {
+		facts.Template, err = c.TemplateVersion(ctx, group.TemplateID, group.TemplateVersion)
+	}
+	if IsNotFound(err) {
+		facts.Underivable = fmt.Errorf("version %s of launch template %s, which node group %q uses, no longer exists", group.TemplateVersion, group.TemplateID, group.Name)
+		return facts, nil
+	}
+	if err != nil {
+		return NodeGroupFacts{}, err
+	}
+	facts.EFAs = facts.Template.Layout.EFAs()
+	var reads errgroup.Group
+	reads.Go(func() error { return c.addHardware(ctx, &facts) })
+	reads.Go(func() error { return c.addReservation(ctx, &facts) })
+	return facts, reads.Wait()
+}
+
+func (c *Client) addHardware(ctx context.Context, facts *NodeGroupFacts) error {
+	names := facts.InstanceTypes
+	if facts.Template.InstanceType != "" {
+		names = []string{facts.Template.InstanceType}
+	}
+	if len(names) == 0 {
+		facts.Underivable = fmt.Errorf("neither node group %q nor its launch template names an instance type", facts.Name)
+	}
+	for i, name := range names {
+		t, err := c.InstanceType(ctx, name)
+		switch {
+		case err != nil:
+			return err
+		case i == 0:
+			facts.Type = t
+		case t.Accelerator != facts.Type.Accelerator || t.GPUs != facts.Type.GPUs || t.NeuronDevices != facts.Type.NeuronDevices:
+			facts.Underivable = fmt.Errorf("node group %q mixes %s and %s, whose accelerators differ", facts.Name, names[0], name)
+		}
+	}
+	return nil
+}
+
+func (c *Client) addReservation(ctx context.Context, facts *NodeGroupFacts) error {
+	if facts.Template.ReservationID == "" {
+		return nil
+	}
+	r, err := c.Reservation(ctx, facts.Template.ReservationID)
+	facts.Reservation, facts.StartsAt, facts.UsableUntil = &r, r.Start, r.UsableUntil()
+	facts.WaitingForCapacity, facts.CapacityEnded = r.Pending(), r.Ended(c.Now())
+	return err
+}
+
+// Instance is an EC2 instance that is starting or running.
+type Instance struct {
+	ID string
+	// NodeName is the private DNS name, which EKS gives to the instance's node.
+	NodeName string
+	State    string
+	// Parts are the ids of the volumes and interfaces that were launched with it.
+	Parts []string
+	Tags  map[string]string
+}
+
+// NodeGroupInstances lists a managed group's pending and running instances, whether or not they have joined.
+func (c *Client) NodeGroupInstances(ctx context.Context, cluster, name string) ([]Instance, error) {
+	return c.instances(ctx, where("tag:eks:cluster-name", cluster), where("tag:eks:nodegroup-name", name),
+		where("instance-state-name", "pending", "running"))
+}
+
+func (c *Client) instances(ctx context.Context, filters ...ec2types.Filter) ([]Instance, error) {
+	input := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(200))}
+	return gather(ctx, ec2.NewDescribeInstancesPaginator(c.EC2, input), func(page *ec2.DescribeInstancesOutput) (found []Instance) {
+		for _, reservation := range page.Reservations {
+			for _, instance := range reservation.Instances {
+				found = append(found, instanceOf(instance))
+			}
+		}
+		return found
+	})
+}
+
+func instanceOf(i ec2types.Instance) Instance {
+	instance := Instance{
+		ID: aws.ToString(i.InstanceId), NodeName: aws.ToString(i.PrivateDnsName), State: string(valueOf(i.State).Name), Tags: map[string]string{},
+	}
+	for _, tag := range i.Tags {
+		instance.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	// Volumes that the EBS driver attaches, and interfaces that the CNI adds, belong to those.
+	for _, disk := range i.BlockDeviceMappings {
+		if ebs := valueOf(disk.Ebs); valueOf(ebs.DeleteOnTermination) {
+			instance.Parts = append(instance.Parts, aws.ToString(ebs.VolumeId))
+		}
+	}
+	for _, nic := range i.NetworkInterfaces {
+		if !strings.HasPrefix(aws.ToString(nic.Description), cniDescription) {
+			instance.Parts = append(instance.Parts, aws.ToString(nic.NetworkInterfaceId))
+		}
+	}
+	return instance
+}
+
+// cniDescription starts the description of every interface that the VPC CNI makes.
+const cniDescription = "aws-K8S-"

@@ -1,0 +1,102 @@
+package cloud
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+const (
+	// claimsTag records which label keys efa_node_group itself manages, as a short digest of each.
+	claimsTag   = TagPrefix + "labels"
+	claimLength = 4
+	// MaxNodeGroupLabels is how many of the user's labels fit in that tag, beside the hardware's.
+	MaxNodeGroupLabels = 60
+)
+
+// ErrLabelClaimed marks a label that only the group's own resource may change.
+var ErrLabelClaimed = errors.New("its efa_node_group resource manages that key")
+
+func claimOf(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return base64.RawURLEncoding.EncodeToString(sum[:])[:claimLength]
+}
+
+func claimsOf(labels map[string]string) string {
+	var claims strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		claims.WriteString(claimOf(key))
+	}
+	return claims.String()
+}
+
+// ClaimsLabel reports whether an efa_node_group resource manages the key on this group.
+func (g NodeGroup) ClaimsLabel(key string) bool {
+	for claim := range slices.Chunk([]byte(g.Tags[claimsTag]), claimLength) {
+		if string(claim) == claimOf(key) {
+			return true
+		}
+	}
+	return false
+}
+
+// UpdateNodeGroupLabels sets and removes labels through EKS, after any update in progress, and waits for the result.
+// A key that the group claims is never removed, and giving it another value is ErrLabelClaimed.
+func (c *Client) UpdateNodeGroupLabels(ctx context.Context, cluster, name string, set map[string]string, remove []string) error {
+	return c.updateNodeGroup(ctx, cluster, name, func(group NodeGroup) (*ekstypes.Update, error) {
+		for key, value := range set {
+			if group.ClaimsLabel(key) && group.Labels[key] != value {
+				return nil, fmt.Errorf("label %s on node group %q is %q and cannot become %q: %w", key, name, group.Labels[key], value, ErrLabelClaimed)
+			}
+		}
+		labels := labelChanges(group.Labels, set, slices.DeleteFunc(slices.Clone(remove), group.ClaimsLabel))
+		if labels == nil {
+			return nil, nil
+		}
+		out, err := c.EKS.UpdateNodegroupConfig(ctx, &eks.UpdateNodegroupConfigInput{ClusterName: &cluster, NodegroupName: &name, Labels: labels})
+		return valueOf(out).Update, err
+	})
+}
+
+// labelChanges is nil when the live labels need no change.
+func labelChanges(live, set map[string]string, remove []string) *ekstypes.UpdateLabelsPayload {
+	var changes ekstypes.UpdateLabelsPayload
+	for key, value := range set {
+		if have, found := live[key]; !found || have != value {
+			changes.AddOrUpdateLabels = set
+		}
+	}
+	for _, key := range remove {
+		_, present := live[key]
+		if _, kept := set[key]; present && !kept {
+			changes.RemoveLabels = append(changes.RemoveLabels, key)
+		}
+	}
+	if changes.AddOrUpdateLabels == nil && changes.RemoveLabels == nil {
+		return nil
+	}
+	return &changes
+}
+
+// updateNodeGroup waits for the group's turn, lets start send an update based on how the group is then, and
+// waits for its end. start returns no update when there is nothing to do.
+func (c *Client) updateNodeGroup(ctx context.Context, cluster, name string, start func(NodeGroup) (*ekstypes.Update, error)) error {
+	return c.RunUpdate(ctx, cluster, name, func() (*ekstypes.Update, error) {
+		group, err := c.awaitNodeGroupLeaves(ctx, cluster, name, ekstypes.NodegroupStatusCreating, ekstypes.NodegroupStatusUpdating)
+		if err != nil {
+			return nil, err
+		}
+		if status := ekstypes.NodegroupStatus(group.Status); status != ekstypes.NodegroupStatusActive && status != ekstypes.NodegroupStatusDegraded {
+			return nil, fmt.Errorf("node group %q is %s and takes no update. %s", name, status, strings.Join(group.Issues, "; "))
+		}
+		return start(group)
+	})
+}

@@ -1,0 +1,99 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
+)
+
+// TemplateVersion is one version of a launch template, ours or not. A version never changes.
+type TemplateVersion struct {
+	Number       int64
+	Description  string
+	InstanceType string
+	// Layout is empty when the template leaves the interfaces to EKS.
+	Layout         hardware.Layout
+	SecurityGroups []string
+	// PublicAddress is the template's own choice, if it makes one.
+	PublicAddress  *bool
+	ReservationID  string
+	Block          bool
+	PlacementGroup string
+	ImageID        string
+	UserData       string
+	RootDevice     string
+	RootVolumeSize int
+	KeyName        string
+	// Tags go on instances, volumes and interfaces.
+	Tags map[string]string
+}
+
+// TemplateVersion reads a version by its number, or by $Latest or $Default.
+func (c *Client) TemplateVersion(ctx context.Context, id, version string) (TemplateVersion, error) {
+	load := func() (TemplateVersion, error) {
+		input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{version}}
+		found, err := gather(ctx, ec2.NewDescribeLaunchTemplateVersionsPaginator(c.EC2, input),
+			func(page *ec2.DescribeLaunchTemplateVersionsOutput) []ec2types.LaunchTemplateVersion {
+				return page.LaunchTemplateVersions
+			})
+		if HasCode(err, "InvalidLaunchTemplateId.VersionNotFound") || (err == nil && len(found) == 0) {
+			err = fmt.Errorf("version %s of launch template %s: %w", version, id, ErrNotFound)
+		}
+		if err != nil {
+			return TemplateVersion{}, err
+		}
+		return templateVersionOf(found[0])
+	}
+	if _, err := strconv.Atoi(version); err != nil {
+		return load()
+	}
+	return remember(c, "template "+id+" "+version, load)
+}
+
+func templateVersionOf(version ec2types.LaunchTemplateVersion) (TemplateVersion, error) {
+	data := valueOf(version.LaunchTemplateData)
+	userData, err := base64.StdEncoding.DecodeString(aws.ToString(data.UserData))
+	if err != nil {
+		return TemplateVersion{}, fmt.Errorf("decoding the user data of launch template %s: %w", aws.ToString(version.LaunchTemplateId), err)
+	}
+	v := TemplateVersion{
+		Number:         valueOf(version.VersionNumber),
+		Description:    aws.ToString(version.VersionDescription),
+		InstanceType:   string(data.InstanceType),
+		SecurityGroups: data.SecurityGroupIds,
+		ReservationID:  aws.ToString(valueOf(valueOf(data.CapacityReservationSpecification).CapacityReservationTarget).CapacityReservationId),
+		Block:          valueOf(data.InstanceMarketOptions).MarketType == ec2types.MarketTypeCapacityBlock,
+		PlacementGroup: aws.ToString(valueOf(data.Placement).GroupName),
+		ImageID:        aws.ToString(data.ImageId),
+		UserData:       string(userData),
+		KeyName:        aws.ToString(data.KeyName),
+		Tags:           map[string]string{},
+	}
+	for _, nic := range data.NetworkInterfaces {
+		v.Layout = append(v.Layout, hardware.Interface{
+			Card: number(nic.NetworkCardIndex), Device: number(nic.DeviceIndex), Type: cmp.Or(aws.ToString(nic.InterfaceType), hardware.ENA),
+		})
+		v.SecurityGroups = append(v.SecurityGroups, nic.Groups...)
+		v.PublicAddress = cmp.Or(v.PublicAddress, nic.AssociatePublicIpAddress)
+	}
+	slices.Sort(v.SecurityGroups)
+	v.SecurityGroups = slices.Compact(v.SecurityGroups)
+	if disks := data.BlockDeviceMappings; len(disks) > 0 {
+		v.RootDevice, v.RootVolumeSize = aws.ToString(disks[0].DeviceName), number(valueOf(disks[0].Ebs).VolumeSize)
+	}
+	for _, specification := range data.TagSpecifications {
+		for _, tag := range specification.Tags {
+			v.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+		}
+	}
+	return v, nil
+}
