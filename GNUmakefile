@@ -3,13 +3,23 @@ export LAB_TOOLS ?= $(CURDIR)/.lab
 export AWS_EC2_METADATA_DISABLED = true
 export CHECKPOINT_DISABLE = 1
 
+# RACE=1 builds everything with the race detector. One set of flags serves the tests, the provider, the linters and
+# the docs, so the dependencies compile once. Leaving out optimisation, and the detector in generated code, halves that.
+ifdef RACE
+QUICK = -N -l -dwarf=false
+export GOFLAGS += -race '-gcflags=all=$(QUICK)' -gcflags=std=-dwarf=false \
+  '-gcflags=github.com/aws/aws-sdk-go-v2/service/...=$(QUICK) -race=false' '-gcflags=k8s.io/api/...=$(QUICK) -race=false'
+endif
+
 VERSION ?= 0.1.0
 PLATFORM = $(shell go env GOOS)_$(shell go env GOARCH)
 PLUGINS ?= $(HOME)/.terraform.d/plugins
+PACKAGES ?= ./...
 SETUP = go run ./internal/lab/cmd/setup
 LAB = .lab/bin/lab
+DOCS = PATH="$(LAB_TOOLS)/tools/bin:$$PATH" "$(LAB_TOOLS)/docs/bin/tfplugindocs"
 
-.PHONY: build install demo lab test lint docs setup $(LAB)
+.PHONY: build install demo lab bench test lint docs setup compile $(LAB)
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o terraform-provider-efa .
@@ -30,25 +40,32 @@ lab: export LAB_COMMAND := $(value CMD)
 lab: $(LAB)
 	@$(LAB) run $${LAB_COMMAND:+sh -c "$$LAB_COMMAND"}
 
+bench: $(LAB)
+	@LAB_NODES=simulated $(LAB) bench $(ROWS)
+
 # The download overlaps the compile.
 $(LAB):
 	@echo 'lab: building the lab (minutes, the first time)' >&2
-	@$(SETUP) tools & go build -ldflags='-s -w' -o $@ ./internal/lab/cmd/lab; built=$$?; wait $$! && exit $$built
+	@$(SETUP) tools & go build -buildvcs=false -ldflags='-s -w' -o $@ ./internal/lab/cmd/lab; built=$$?; wait $$! && exit $$built
 
+# Installing first keeps the downloads out of the tests' time limit. Vet runs in lint.
 test:
 	$(SETUP) tools kwok jobset peers
-	go test -timeout 60m -parallel 4 $(TESTARGS) ./...
+	go test -vet=off -count=1 -timeout 60m -parallel 4 $(TESTARGS) $(PACKAGES)
 
 lint:
 	$(SETUP) tools linters
-	"$(LAB_TOOLS)/linters/bin/golangci-lint" run
-	"$(LAB_TOOLS)/tools/bin/terraform" fmt -check -diff -recursive examples
+	"$(LAB_TOOLS)/linters/bin/golangci-lint" run $(PACKAGES)
+	"$(LAB_TOOLS)/tools/bin/terraform" fmt -check -diff -recursive examples internal
 	"$(LAB_TOOLS)/linters/bin/actionlint"
 
 docs:
 	$(SETUP) tools docs
-	PATH="$(LAB_TOOLS)/tools/bin:$$PATH" "$(LAB_TOOLS)/docs/bin/tfplugindocs" generate --provider-name efa
-	PATH="$(LAB_TOOLS)/tools/bin:$$PATH" "$(LAB_TOOLS)/docs/bin/tfplugindocs" validate --provider-name efa
+	$(DOCS) generate --provider-name efa
+	$(DOCS) validate --provider-name efa
 
 setup:
 	$(SETUP)
+
+compile:
+	go list -export -deps -test ./... >/dev/null

@@ -7,6 +7,7 @@ package acctest
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -29,8 +30,8 @@ func Main(m *testing.M) {
 			return 0, err
 		}
 		code := m.Run()
-		return code, errors.Join(simulatedFixture.close(), realFixture.close())
-	}, tools.Peers)
+		return code, errors.Join(simulatedFixture.close(), realFixture.close(), providerRaces())
+	}, tools.Kwok, tools.JobSet, tools.Peers)
 }
 
 func chooseTerraform() error {
@@ -41,7 +42,21 @@ func chooseTerraform() error {
 	}
 	return lab.SetEnv("TF_ACC_TERRAFORM_PATH="+program, "TF_ACC_PROVIDER_HOST="+host, "TF_ACC_PROVIDER_NAMESPACE=terraformproviderefa",
 		// Whatever a test leaves in a temporary folder goes with the lab.
-		"TMPDIR="+Lab.Dir)
+		"TMPDIR="+Lab.Dir,
+		// Terraform hides the provider's output, and would wait out the detector's second of sleep at each exit.
+		"GORACE=atexit_sleep_ms=0 log_path="+raceReports())
+}
+
+func raceReports() string { return filepath.Join(Lab.Dir, "race") }
+
+// providerRaces returns what the race detector found in the provider's own processes.
+func providerRaces() error {
+	files, err := filepath.Glob(raceReports() + ".*")
+	for _, file := range files {
+		report, readErr := os.ReadFile(file)
+		err = errors.Join(err, readErr, fmt.Errorf("a data race in the provider:\n%s", report))
+	}
+	return err
 }
 
 // IsOpenTofu says whether the tests run OpenTofu.

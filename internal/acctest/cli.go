@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/proc"
 )
 
@@ -45,7 +46,7 @@ func (e *Env) Example(name string) *Workspace {
 	e.T.Helper()
 	w := e.EmptyWorkspace()
 	// The whole tree, since examples call each other's modules.
-	Check(e.T, os.CopyFS(w.Dir, os.DirFS(filepath.Join(Lab.Tools.Checkout, "examples"))))
+	Check(e.T, lab.CopySources(w.Dir, os.DirFS(filepath.Join(Lab.Tools.Checkout, "examples"))))
 	w.Dir = filepath.Join(w.Dir, name)
 	w.Environ = slices.Concat(w.Environ, e.Env(), e.Variables(), []string{"TF_VAR_jobset_manifest=" + JobSetManifest()})
 	w.Run("init").OK()

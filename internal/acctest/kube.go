@@ -3,12 +3,10 @@ package acctest
 import (
 	"fmt"
 	"os"
-	"strconv"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/cluster"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/tools"
@@ -75,10 +73,7 @@ func (k *Kube) Log(pod corev1.Pod) string {
 // Finish ends the matching pods on simulated nodes with an exit code.
 func (k *Kube) Finish(namespace, selector string, exitCode int) {
 	k.t.Helper()
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, cluster.ExitCodeAnnotation, strconv.Itoa(exitCode))
-	for _, pod := range k.Pods(namespace, selector) {
-		Must(k.Core.Pods(namespace).Patch(k.t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}))(k.t)
-	}
+	Check(k.t, k.FinishPods(k.t.Context(), namespace, selector, exitCode))
 }
 
 // JobSetManifest is the path of JobSet's release manifest.

@@ -127,6 +127,25 @@ func TestLabRealNodes(t *testing.T) {
 	f.Kube.Kubectl("wait", "--for=delete", "--timeout="+time.Minute.String(), "pods", "--namespace="+f.Namespace, "--selector=job-name=unknown")
 }
 
+func TestLabWorkloadImage(t *testing.T) {
+	t.Parallel()
+	f := SharedReal(t)
+	group := f.GPUGroup(1)
+	scripts := map[string]string{
+		"torch": `torchrun --nproc-per-node=1 --no-python printenv WORLD_SIZE`,
+		"jax":   `python -c 'import jax; print(jax.process_count())'`,
+		"mpi":   `mpirun --allow-run-as-root -n 1 printenv OMPI_COMM_WORLD_SIZE`,
+	}
+	for name, script := range scripts {
+		f.Kube.Apply(labJob(f, name, group, "", fmt.Sprintf("image: %q, command: [sh, -ec, %q]", registry.WorkloadImage, script)))
+	}
+	for name := range scripts {
+		if log := f.Kube.Log(f.Kube.AwaitPods(f.Namespace, "job-name="+name, corev1.PodSucceeded, 1)[0]); !strings.HasSuffix("\n"+log, "\n1\n") {
+			t.Errorf("%s should have counted one process:\n%s", name, log)
+		}
+	}
+}
+
 func TestLabJobSet(t *testing.T) {
 	t.Parallel()
 	f := SharedSimulated(t)

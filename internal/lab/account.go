@@ -47,6 +47,15 @@ func (a *Account) Kubernetes(name string) (*cluster.Cluster, error) {
 	return c.(*cluster.Cluster), nil
 }
 
+// Admin starts the latest cluster of that name, and returns a client that goes past faults and the call log.
+func (a *Account) Admin(name string) (*cluster.Client, error) {
+	c, err := a.Kubernetes(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.Admin()
+}
+
 // Variables returns the input variables that the examples take, as TF_VAR_ entries. It reserves a capacity block.
 func (a *Account) Variables() []string {
 	subnets, _ := json.Marshal(a.SubnetIDs)

@@ -87,11 +87,13 @@ func prepare(ctx context.Context, set tools.Set, isolated bool, extra []*tools.C
 	case nodes == "real" && !isolated:
 		return errors.New("LAB_NODES is real, but real nodes need root with the right to make namespaces")
 	}
-	components := append([]*tools.Component{tools.Base, tools.Kwok, tools.JobSet}, extra...)
-	if !wantsRealNodes(isolated) {
-		return set.Ensure(ctx, os.Stderr, components...)
+	if err := set.DownloadModules(ctx); err != nil {
+		return err
 	}
-	if err := set.Ensure(ctx, os.Stderr, append(components, tools.Runtime, tools.Workloads)...); err != nil {
+	if !wantsRealNodes(isolated) {
+		return set.Ensure(ctx, os.Stderr, append(extra, tools.Base, tools.Kwok)...)
+	}
+	if err := set.Ensure(ctx, os.Stderr, append(extra, tools.Base, tools.Runtime, tools.Workloads)...); err != nil {
 		return err
 	}
 	return set.Build(ctx, standInDir(set)+"/", "./internal/lab/cmd/device-plugin", "./internal/lab/cmd/nccl-standin")

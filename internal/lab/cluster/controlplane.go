@@ -76,7 +76,7 @@ func (c *Cluster) startAPIServer() error {
 		"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key", "--service-account-issuer=https://lab.test",
 		"--allow-privileged", "--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false",
 		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
-		"--feature-gates=SizeBasedListCostEstimate=false") // it needs a newer etcd
+		"--feature-gates=SizeBasedListCostEstimate=false,WatchList=false") // these need a newer etcd
 	// With no kube-proxy, calls to a webhook's Service reach JobSet's controller through a tunnel.
 	cmd.Env = append(cmd.Env, "HTTPS_PROXY=http://"+c.servers["webhooks"].Addr, "NO_PROXY="+machine.Subnet, "SSL_CERT_FILE=ca.crt")
 	if err := c.run(cmd); err != nil {

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/proc"
@@ -21,6 +24,10 @@ import (
 
 // SimulatedLabel, set to "true" on a node group, makes its nodes simulated even where the others are real.
 const SimulatedLabel = "lab.test/simulated"
+
+// DevicesLabel, set to "true" on a group of simulated nodes, has them offer their devices with no plugin.
+// It saves two pods a node where there are thousands.
+const DevicesLabel = "lab.test/devices"
 
 // Pod annotations that steer a pod on a simulated node. They may be changed while it runs.
 // Without them a pod starts at once and, if it belongs to a Job, succeeds a second later.
@@ -35,11 +42,30 @@ const (
 	LogAnnotation = "lab.test/log"
 )
 
+// FinishPods ends the matching pods on simulated nodes with an exit code.
+func (c *Client) FinishPods(ctx context.Context, namespace, selector string, exitCode int) error {
+	pods, err := c.Core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"%d"}}}`, ExitCodeAnnotation, exitCode)
+	for _, pod := range pods.Items {
+		_, patchErr := c.Core.Pods(namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		err = errors.Join(err, ignoreGone(patchErr))
+	}
+	return err
+}
+
 // Node annotations: kwok's mark, and the devices that a plugin would find.
 const (
 	kwokAnnotation = "kwok.x-k8s.io/node"
 	gpusAnnotation = "lab.test/gpus"
 	efasAnnotation = "lab.test/efas"
+)
+
+const (
+	gpuResource = "nvidia.com/gpu"
+	efaResource = "vpc.amazonaws.com/efa"
 )
 
 //go:embed stages.yaml
@@ -59,6 +85,10 @@ func (c *Cluster) simulate(object *corev1.Node, node awsfront.Node) error {
 		corev1.ResourcePods:             resource.MustParse("110"),
 		corev1.ResourceEphemeralStorage: resource.MustParse("500Gi"),
 		"hugepages-2Mi":                 mebibytes(2 * node.HugePages),
+	}
+	if node.Labels[DevicesLabel] == "true" {
+		capacity[gpuResource] = *resource.NewQuantity(int64(node.GPUs), resource.DecimalSI)
+		capacity[efaResource] = *resource.NewQuantity(int64(node.EFAs), resource.DecimalSI)
 	}
 	allocatable := capacity.DeepCopy()
 	allocatable[corev1.ResourceMemory] = mebibytes(max(0, node.MemoryMiB-2*node.HugePages))
@@ -90,7 +120,7 @@ func (c *Cluster) startKwok() error {
 	if err := proc.WriteFiles(c.dir, map[string]string{"stages.yaml": kwokStages}); err != nil {
 		return err
 	}
-	return c.run(c.command(c.fleet.tools.Path(tools.Kwok, "bin", "kwok"), "--kubeconfig=kubeconfig", "--config=stages.yaml",
+	return c.run(c.command(c.fleet.tools.Path(tools.Kwok, "bin", "kwok"), "--kubeconfig=kubeconfig", "--config=stages.yaml", "--v=WARN",
 		"--manage-nodes-with-annotation-selector="+kwokAnnotation+"=fake", "--node-lease-duration-seconds=0", "--cidr=10.64.0.1/12"))
 }
 

@@ -88,9 +88,9 @@ func (c *Cluster) followPods() {
 func (c *Cluster) perform(d duty, on bool) error {
 	switch d.kind {
 	case registry.EFAPlugin:
-		return c.offerDevices(d.node, "vpc.amazonaws.com/efa", efasAnnotation, on)
+		return c.offerDevices(d.node, efaResource, efasAnnotation, on)
 	case registry.NVIDIAPlugin:
-		return c.offerDevices(d.node, "nvidia.com/gpu", gpusAnnotation, on)
+		return c.offerDevices(d.node, gpuResource, gpusAnnotation, on)
 	case registry.CoreDNS:
 		return c.toggle("coredns", on && c.real, c.startCoreDNS)
 	default:

@@ -32,7 +32,7 @@ func busyboxLayer(s Sources) *layer {
 // glibcLayer borrows the machine's C library and shells. As in CUDA images, sh is dash.
 func glibcLayer() *layer {
 	l := newLayer()
-	for _, program := range []string{"/bin/sh", "/bin/bash", "/usr/bin/getent"} {
+	for _, program := range []string{"/bin/sh", "/bin/bash", "/usr/bin/getent", "/usr/bin/printenv"} {
 		l.copy(program[1:], program)
 	}
 	needed, err := exec.Command("ldd", "/bin/bash").Output()

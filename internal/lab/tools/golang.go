@@ -40,8 +40,9 @@ func goTool(name, summary, pkg string, finish func(ctx context.Context, s Set, d
 			return err
 		}
 		// One at a time, or each would compile client-go. Without optimisation they build in about half the time.
+		// These flags override any in GOFLAGS.
 		err = s.locked("go", func() error {
-			return run(ctx, dir, "go", "build", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=", "-ldflags=-s -w", "-o", "bin/", pkg)
+			return run(ctx, dir, "go", "build", "-race=false", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=", "-ldflags=-s -w", "-o", "bin/", pkg)
 		})
 		if err != nil || finish == nil {
 			return err
@@ -61,5 +62,13 @@ func renderJobSetManifest(ctx context.Context, s Set, dir string) error {
 
 // Build compiles packages of the checkout into dir, or one package to a file. Go skips what is up to date.
 func (s Set) Build(ctx context.Context, target string, packages ...string) error {
-	return run(ctx, s.Checkout, "go", append([]string{"build", "-ldflags=-s -w", "-o", target}, packages...)...)
+	// A second lab from this checkout must not run a program that is half written.
+	return Set{Dir: filepath.Join(s.Checkout, ".lab")}.locked("build", func() error {
+		return run(ctx, s.Checkout, "go", append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", target}, packages...)...)
+	})
+}
+
+// DownloadModules fetches the checkout's dependencies, so that Build needs no network.
+func (s Set) DownloadModules(ctx context.Context) error {
+	return run(ctx, s.Checkout, "go", "mod", "download")
 }

@@ -1,4 +1,4 @@
-// Command lab runs a shell, one command or the demo in a fresh lab.
+// Command lab runs a shell, one command, the demo or the benchmark in a fresh lab.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/bench"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/cluster"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/tools"
 )
@@ -21,10 +22,28 @@ func main() {
 	log.SetFlags(0)
 	switch args := os.Args[1:]; {
 	case len(args) > 0 && args[0] == "run":
-		lab.Main(withAccount(func(l *lab.Lab, _ *lab.Account) (int, error) { return run(l, args[1:]) }), tools.Peers)
+		lab.Main(withAccount(func(l *lab.Lab, _ *lab.Account) (int, error) { return run(l, args[1:]) }),
+			tools.Kwok, tools.JobSet, tools.Peers)
+	case len(args) == 1 && args[0] == "demo":
+		lab.Main(withAccount(func(l *lab.Lab, account *lab.Account) (int, error) { return 0, demo(l, account) }))
+	case len(args) > 0 && args[0] == "bench":
+		runBench(args[1:])
 	default:
-		log.Fatal("usage: lab run [PROGRAM [ARGUMENT...]]")
+		log.Fatal("usage: lab run [PROGRAM [ARGUMENT...]] | lab demo | lab bench [ROWS...]")
 	}
+}
+
+func runBench(rows []string) {
+	benchmark, err := bench.Choose(rows)
+	if err != nil {
+		log.Fatal("lab: ", err)
+	}
+	lab.Main(func(l *lab.Lab) (int, error) {
+		if allMet, err := benchmark(l, os.Stdout); !allMet || err != nil {
+			return 1, err
+		}
+		return 0, nil
+	}, tools.Kwok, tools.Peers)
 }
 
 // withAccount points this process, and all that it starts, at a new account before it runs body.
