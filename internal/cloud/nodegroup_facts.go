@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"golang.org/x/sync/errgroup"
@@ -36,8 +34,6 @@ type NodeGroup struct {
 	Labels                        map[string]string
 	Taints                        []hardware.Taint
 	AutoRepair                    bool
-	// TerminateFirst says that a roll ends an old node before it launches the new one.
-	TerminateFirst bool
 
 	SubnetIDs    []string
 	CapacityType string
@@ -48,6 +44,8 @@ type NodeGroup struct {
 	KubernetesVersion, Release  string
 	RoleARN                     string
 	Tags                        map[string]string
+
+	rollout ekstypes.NodegroupUpdateConfig
 }
 
 // NodeGroupFacts adds what follows from a group's template, instance type and reservation. It needs no node.
@@ -85,11 +83,10 @@ func nodeGroupOf(g ekstypes.Nodegroup) NodeGroup {
 		Status: string(g.Status), CreatedAt: valueOf(g.CreatedAt),
 		MinSize: number(size.MinSize), DesiredSize: number(size.DesiredSize), MaxSize: number(size.MaxSize),
 		Labels: g.Labels, AutoRepair: valueOf(valueOf(g.NodeRepairConfig).Enabled),
-		TerminateFirst: valueOf(g.UpdateConfig).UpdateStrategy == ekstypes.NodegroupUpdateStrategiesMinimal,
 		SubnetIDs:      g.Subnets, CapacityType: string(g.CapacityType), InstanceTypes: g.InstanceTypes,
 		TemplateID: aws.ToString(template.Id), TemplateVersion: aws.ToString(template.Version), AMIType: string(g.AmiType),
 		KubernetesVersion: aws.ToString(g.Version), Release: aws.ToString(g.ReleaseVersion),
-		RoleARN: aws.ToString(g.NodeRole), Tags: g.Tags,
+		RoleARN: aws.ToString(g.NodeRole), Tags: g.Tags, rollout: valueOf(g.UpdateConfig),
 	}
 	for _, taint := range g.Taints {
 		group.Taints = append(group.Taints, hardware.Taint{Key: aws.ToString(taint.Key), Value: aws.ToString(taint.Value), Effect: taintEffects[taint.Effect]})
@@ -196,56 +193,3 @@ func (c *Client) addReservation(ctx context.Context, facts *NodeGroupFacts) erro
 	facts.WaitingForCapacity, facts.CapacityEnded = r.Pending(), r.Ended(c.Now())
 	return err
 }
-
-// Instance is an EC2 instance that is starting or running.
-type Instance struct {
-	ID string
-	// NodeName is the private DNS name, which EKS gives to the instance's node.
-	NodeName string
-	State    string
-	// Parts are the ids of the volumes and interfaces that were launched with it.
-	Parts []string
-	Tags  map[string]string
-}
-
-// NodeGroupInstances lists a managed group's pending and running instances, whether or not they have joined.
-func (c *Client) NodeGroupInstances(ctx context.Context, cluster, name string) ([]Instance, error) {
-	return c.instances(ctx, where("tag:eks:cluster-name", cluster), where("tag:eks:nodegroup-name", name),
-		where("instance-state-name", "pending", "running"))
-}
-
-func (c *Client) instances(ctx context.Context, filters ...ec2types.Filter) ([]Instance, error) {
-	input := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(200))}
-	return gather(ctx, ec2.NewDescribeInstancesPaginator(c.EC2, input), func(page *ec2.DescribeInstancesOutput) (found []Instance) {
-		for _, reservation := range page.Reservations {
-			for _, instance := range reservation.Instances {
-				found = append(found, instanceOf(instance))
-			}
-		}
-		return found
-	})
-}
-
-func instanceOf(i ec2types.Instance) Instance {
-	instance := Instance{
-		ID: aws.ToString(i.InstanceId), NodeName: aws.ToString(i.PrivateDnsName), State: string(valueOf(i.State).Name), Tags: map[string]string{},
-	}
-	for _, tag := range i.Tags {
-		instance.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	// Volumes that the EBS driver attaches, and interfaces that the CNI adds, belong to those.
-	for _, disk := range i.BlockDeviceMappings {
-		if ebs := valueOf(disk.Ebs); valueOf(ebs.DeleteOnTermination) {
-			instance.Parts = append(instance.Parts, aws.ToString(ebs.VolumeId))
-		}
-	}
-	for _, nic := range i.NetworkInterfaces {
-		if !strings.HasPrefix(aws.ToString(nic.Description), cniDescription) {
-			instance.Parts = append(instance.Parts, aws.ToString(nic.NetworkInterfaceId))
-		}
-	}
-	return instance
-}
-
-// cniDescription starts the description of every interface that the VPC CNI makes.
-const cniDescription = "aws-K8S-"

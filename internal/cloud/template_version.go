@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -91,9 +92,7 @@ func templateVersionOf(version ec2types.LaunchTemplateVersion) (TemplateVersion,
 		v.RootDevice, v.RootVolumeSize = aws.ToString(disks[0].DeviceName), number(valueOf(disks[0].Ebs).VolumeSize)
 	}
 	for _, specification := range data.TagSpecifications {
-		for _, tag := range specification.Tags {
-			v.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-		}
+		maps.Copy(v.Tags, tagsOfEC2(specification.Tags))
 	}
 	return v, nil
 }

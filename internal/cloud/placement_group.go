@@ -1,0 +1,69 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+)
+
+// ClusterStrategy packs a placement group's instances close together.
+const ClusterStrategy = string(ec2types.PlacementStrategyCluster)
+
+// PlacementGroup is an EC2 placement group.
+type PlacementGroup struct {
+	ID, ARN, Name, Strategy string
+	Tags                    map[string]string
+}
+
+// PlacementGroupName is the name of the placement group that a resource would own.
+func (c *Client) PlacementGroupName(owner Owner) string {
+	return owner.HelperName(c.Region, ec2NameLimit)
+}
+
+// PlacementGroup describes a placement group.
+func (c *Client) PlacementGroup(ctx context.Context, name string) (PlacementGroup, error) {
+	out, err := c.EC2.DescribePlacementGroups(ctx, &ec2.DescribePlacementGroupsInput{GroupNames: []string{name}})
+	if err != nil {
+		return PlacementGroup{}, err
+	}
+	for _, group := range out.PlacementGroups {
+		if group.State != ec2types.PlacementGroupStateDeleted {
+			return placementGroupOf(group), nil
+		}
+	}
+	return PlacementGroup{}, fmt.Errorf("placement group %q: %w", name, ErrNotFound)
+}
+
+func placementGroupOf(g ec2types.PlacementGroup) PlacementGroup {
+	return PlacementGroup{
+		ID: aws.ToString(g.GroupId), ARN: aws.ToString(g.GroupArn), Name: aws.ToString(g.GroupName), Strategy: string(g.Strategy), Tags: tagsOfEC2(g.Tags),
+	}
+}
+
+func (c *Client) ownPlacementGroup(ctx context.Context, owner Owner) (PlacementGroup, error) {
+	group, err := c.PlacementGroup(ctx, c.PlacementGroupName(owner))
+	if err == nil && !owner.Owns(group.Tags) {
+		return PlacementGroup{}, fmt.Errorf("placement group %q with the tag %s = %s: %w", group.Name, OwnerTag, owner, ErrNotFound)
+	}
+	return group, err
+}
+
+// createPlacementGroup makes a resource's group, or finds the one that an earlier attempt made.
+func (c *Client) createPlacementGroup(ctx context.Context, owner Owner, tags map[string]string) (PlacementGroup, error) {
+	out, err := c.EC2.CreatePlacementGroup(ctx, &ec2.CreatePlacementGroupInput{
+		GroupName: new(c.PlacementGroupName(owner)), Strategy: ec2types.PlacementStrategyCluster,
+		TagSpecifications: tagAtCreate(ec2types.ResourceTypePlacementGroup, owner.Tags(tags)),
+	})
+	if err != nil && !HasCode(err, "InvalidPlacementGroup.Duplicate") {
+		return PlacementGroup{}, err
+	}
+	// Until the group can be seen, EKS would refuse a template that names it.
+	group, err := RetryWhile(ctx, ReadLag, IsNotFound, func() (PlacementGroup, error) { return c.ownPlacementGroup(ctx, owner) })
+	if err != nil {
+		return placementGroupOf(valueOf(valueOf(out).PlacementGroup)), err
+	}
+	return group, nil
+}
