@@ -91,6 +91,17 @@ func (m Mirror[T]) Items() []T {
 	return objects
 }
 
+// Departed returns the last state of the objects that were deleted during the watch.
+func (m Mirror[T]) Departed() []T {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	objects := make([]T, len(m.departed))
+	for i, object := range m.departed {
+		objects[i] = object.(T)
+	}
+	return objects
+}
+
 // Source is a Mirror of any type.
 type Source interface {
 	subscribe(changed chan<- struct{})
@@ -156,10 +167,11 @@ func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 type feed struct {
 	cache.Store
 
-	mu      sync.Mutex
-	changed chan<- struct{}
-	synced  bool
-	err     error
+	mu       sync.Mutex
+	changed  chan<- struct{}
+	departed []runtime.Object
+	synced   bool
+	err      error
 }
 
 func (f *feed) Add(object any) error { return f.Update(object) }
@@ -170,7 +182,7 @@ func (f *feed) Update(object any) error {
 }
 
 func (f *feed) Delete(object any) error {
-	defer f.signal(func() {})
+	defer f.signal(func() { f.departed = append(f.departed, slim(object.(runtime.Object))) })
 	return f.Store.Delete(object)
 }
 

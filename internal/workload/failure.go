@@ -71,13 +71,13 @@ var missingPlugin = regexp.MustCompile(`Failed to initialize any NET plugin|Erro
 
 // WithLog adds the rank's last log lines, and what they show of the cause.
 func (f Failure) WithLog(log string) Failure {
-	const shown = 30
+	const shownLines, shownBytes = 30, 8 << 10
 	if f.Reason == ReasonError && missingPlugin.MatchString(log) {
 		f.Reason = ReasonNoEFAPlugin
 		f.Message = "NCCL could not use its EFA plugin, and stopped rather than fall back to TCP. Build the image with AWS's EFA installer, " +
 			"which brings libfabric and aws-ofi-nccl, or set require_efa = false to accept TCP."
 	}
-	lines := strings.SplitAfter(strings.ToValidUTF8(log, "?"), "\n")
-	f.LogTail = strings.Join(lines[max(0, len(lines)-shown-1):], "")
+	lines := strings.SplitAfter(strings.ToValidUTF8(log[max(0, len(log)-shownBytes):], "?"), "\n")
+	f.LogTail = strings.Join(lines[max(0, len(lines)-shownLines-1):], "")
 	return f
 }

@@ -83,7 +83,7 @@ func FileKey(file string) string {
 
 // Record is the job's ConfigMap: its scripts, files, peer list and inputs. It is made first and deleted last.
 func (s Spec) Record(run Run, inputs string) *corev1.ConfigMap {
-	data := map[string]string{InputsKey: inputs, startTimeoutKey: strconv.Itoa(int(s.StartTimeout.Seconds()))}
+	data := s.RecordSettings(inputs)
 	entries, _ := scripts.ReadDir("scripts") // embedded, so neither read can fail
 	for _, entry := range entries {
 		script, _ := scripts.ReadFile("scripts/" + entry.Name())
@@ -96,6 +96,11 @@ func (s Spec) Record(run Run, inputs string) *corev1.ConfigMap {
 		data[peersKey] = list
 	}
 	return &corev1.ConfigMap{ObjectMeta: run.meta(RecordName(s.Name)), Data: data}
+}
+
+// RecordSettings is the part of the record that may change during a run.
+func (s Spec) RecordSettings(inputs string) map[string]string {
+	return map[string]string{InputsKey: inputs, startTimeoutKey: strconv.Itoa(int(s.StartTimeout.Seconds()))}
 }
 
 // Services are the headless Service that names the ranks and, where ranks wait for each other, the

@@ -29,6 +29,8 @@ func RankOf(pod *corev1.Pod) (int, bool) {
 // Progress is how far a run's pods are from starting.
 type Progress struct {
 	Ranks, Created, Scheduled, Started int
+	// Failing says that a rank's command has failed, which ends the attempt.
+	Failing bool
 	// Unschedulable is the scheduler's account of one pod that has no node.
 	Unschedulable string
 	// Hindrance is the latest fault that may yet pass.
@@ -50,11 +52,17 @@ func ProgressOf(ranks int, pods []*corev1.Pod, warnings []*corev1.Event) Progres
 			}
 		}
 		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			if exit := status.State.Terminated; status.Name == MainContainer && (status.State.Running != nil || exit != nil && exit.ExitCode == 0) {
-				p.Started++
-			}
-			if status.State.Waiting != nil {
+			switch exit := status.State.Terminated; {
+			case status.State.Waiting != nil:
 				p.noteWaiting(pod, status.State.Waiting)
+			case exit != nil && exit.Reason == "StartError":
+				_, message := explainExit(status.Name, exit)
+				p.Dead = problem("command", "The command cannot be started", "Pod %s on node %s did not start. %s", pod.Name, pod.Spec.NodeName, message)
+			case status.Name != MainContainer:
+			case exit != nil && exit.ExitCode != 0:
+				p.Failing = true
+			default:
+				p.Started++
 			}
 		}
 	}
@@ -93,11 +101,6 @@ func (p *Progress) noteWarning(event *corev1.Event) {
 	default:
 		p.Hindrance = event.Message
 	}
-}
-
-// Lacks reports whether the scheduler finds too little of a resource.
-func (p Progress) Lacks(resource string) bool {
-	return strings.Contains(p.Unschedulable, "Insufficient "+resource)
 }
 
 func (p Progress) String() string {

@@ -33,6 +33,8 @@ type State struct {
 	FinishedAt time.Time `json:"finished_at"`
 	Failure    *Failure  `json:"failure,omitempty"`
 	Suspended  bool      `json:"-"`
+	// Verdict is the controller's own account of the end.
+	Verdict string `json:"-"`
 }
 
 // controllerView is the fields that we read from a Job or a JobSet.
@@ -67,7 +69,7 @@ func StateOf(controller *unstructured.Unstructured) (State, error) {
 	}
 	for _, condition := range view.Status.Conditions {
 		if outcome, final := outcomes[condition.Type]; final && condition.Status == metav1.ConditionTrue {
-			state.Status, state.FinishedAt = outcome, condition.LastTransitionTime.Time
+			state.Status, state.FinishedAt, state.Verdict = outcome, condition.LastTransitionTime.Time, condition.Message
 		}
 	}
 	return state, nil

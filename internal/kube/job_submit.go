@@ -1,0 +1,217 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
+)
+
+// Launch is what it takes to start a run.
+type Launch struct {
+	Spec      workload.Spec
+	Placement workload.Placement
+	// Inputs is kept in the record for a later import.
+	Inputs string
+	// Digest marks the run as unfinished until MarkFinished. A Submit with the same digest takes it over.
+	Digest string
+}
+
+// Submit checks a job against the cluster and creates its objects, or completes those of a killed attempt.
+// A *workload.Problem or *ConflictError from the checks means that nothing was written. When a write
+// fails, the returned Job has an ID if the caller should Remove it.
+func (c *Client) Submit(ctx context.Context, launch Launch) (Job, error) {
+	c.admission.Lock()
+	defer c.admission.Unlock()
+	spec := launch.Spec
+	job := c.Job(spec.NewRun())
+	record, err := c.Record(ctx, spec.Namespace, spec.Name)
+	if err != nil {
+		return Job{}, err
+	}
+	if record != nil {
+		if record.Annotations[UnfinishedAnnotation] != launch.Digest {
+			return Job{}, &ConflictError{Kind: "job", Namespace: spec.Namespace, Name: spec.Name}
+		}
+		job.ID = record.Labels[workload.RunLabel]
+	}
+	existing, err := c.FindController(ctx, spec.Namespace, spec.Name, func(metav1.Object) bool { return true })
+	switch {
+	case err != nil:
+		return Job{}, err
+	case existing != nil && job.Owns(existing):
+		return job, nil // the controller is written last
+	case existing != nil:
+		return Job{}, &ConflictError{Kind: existing.GetKind(), Namespace: spec.Namespace, Name: spec.Name}
+	}
+	if err := job.checkNeeds(ctx, spec); err != nil {
+		return Job{}, err
+	}
+	if err := c.CheckRoom(ctx, spec, launch.Placement); err != nil {
+		return Job{}, err
+	}
+	return job, job.create(ctx, launch)
+}
+
+// MarkFinished makes the run one that no later Submit takes over.
+func (j Job) MarkFinished(ctx context.Context) error {
+	return IgnoreNotFound(MarkFinished(ctx, j.c.ConfigMaps(j.Namespace), workload.RecordName(j.Name)))
+}
+
+func (j Job) create(ctx context.Context, launch Launch) error {
+	controller, err := launch.Spec.Controller(launch.Placement, j.Run)
+	if err != nil {
+		return err
+	}
+	record := launch.Spec.Record(j.Run, launch.Inputs)
+	record.Annotations = map[string]string{UnfinishedAnnotation: launch.Digest}
+	if err := createOwned(ctx, j, j.c.ConfigMaps(j.Namespace), "ConfigMap", record); err != nil {
+		return err
+	}
+	if err := j.createCompanions(ctx, launch.Spec); err != nil {
+		return err
+	}
+	return createOwned(ctx, j, dynamicCreator{j.c.Dynamic.Resource(launch.Spec.Resource()).Namespace(j.Namespace)}, controller.GetKind(), controller)
+}
+
+// createCompanions makes the Services and Secrets, which must be there before any pod: DNS caches a miss.
+func (j Job) createCompanions(ctx context.Context, spec workload.Spec) error {
+	for _, service := range spec.Services(j.Run) {
+		if err := createOwned(ctx, j, j.c.Services(j.Namespace), "Service", service); err != nil {
+			return err
+		}
+	}
+	key, err := spec.KeySecret(j.Run)
+	for _, secret := range []*corev1.Secret{key, spec.RegistrySecret(j.Run)} {
+		if err == nil && secret != nil {
+			err = createOwned(ctx, j, j.c.Secrets(j.Namespace), "Secret", secret)
+		}
+	}
+	return err
+}
+
+type creator[T Object] interface {
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+}
+
+// dynamicCreator drops the subresource arguments by which the dynamic client differs from typed ones.
+type dynamicCreator struct {
+	in interface {
+		Create(context.Context, *unstructured.Unstructured, metav1.CreateOptions, ...string) (*unstructured.Unstructured, error)
+		Get(context.Context, string, metav1.GetOptions, ...string) (*unstructured.Unstructured, error)
+	}
+}
+
+func (d dynamicCreator) Create(ctx context.Context, object *unstructured.Unstructured, options metav1.CreateOptions) (*unstructured.Unstructured, error) {
+	return d.in.Create(ctx, object, options)
+}
+
+func (d dynamicCreator) Get(ctx context.Context, name string, options metav1.GetOptions) (*unstructured.Unstructured, error) {
+	return d.in.Get(ctx, name, options)
+}
+
+// createOwned accepts an object of this run that is already there, as after a lost reply.
+func createOwned[T Object](ctx context.Context, j Job, in creator[T], kind string, object T) error {
+	_, err := in.Create(ctx, object, metav1.CreateOptions{FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict})
+	if apierrors.IsAlreadyExists(err) {
+		var existing T
+		if existing, err = in.Get(ctx, object.GetName(), metav1.GetOptions{}); err == nil && !j.Owns(existing) {
+			return &ConflictError{Kind: kind, Namespace: j.Namespace, Name: object.GetName()}
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("creating %s %q: %w", kind, object.GetName(), err)
+	}
+	return nil
+}
+
+// checkNeeds looks for what the job's pods would otherwise wait for while they hold GPUs.
+func (j Job) checkNeeds(ctx context.Context, spec workload.Spec) error {
+	if _, err := j.c.Namespaces().Get(ctx, j.Namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		return spec.MissingNamespace()
+	}
+	if service, err := j.c.Services(j.Namespace).Get(ctx, j.Name, metav1.GetOptions{}); err == nil && !j.Owns(service) {
+		return &ConflictError{Kind: "Service", Namespace: j.Namespace, Name: j.Name}
+	}
+	if spec.IsJobSet() {
+		if _, err := j.c.Dynamic.Resource(workload.JobSetResource).Namespace(j.Namespace).List(ctx, Named(j.Name)); apierrors.IsNotFound(err) {
+			return workload.MissingJobSet()
+		}
+	}
+	// Any other error is left to the writes, or to the kubelet: the caller may be barred from reading Secrets.
+	for _, reference := range spec.References() {
+		in := j.c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(reference.Resource())).Namespace(j.Namespace)
+		object, err := in.Get(ctx, reference.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return reference.Missing(j.Namespace)
+		}
+		if err == nil {
+			data, _ := object.Object["data"].(map[string]any)
+			if lacking := reference.CheckKey(slices.Sorted(maps.Keys(data))); lacking != nil {
+				return lacking
+			}
+		}
+	}
+	return nil
+}
+
+// SelectNodes lists the nodes that have all the labels.
+func (c *Client) SelectNodes(ctx context.Context, selector map[string]string) ([]*corev1.Node, error) {
+	return List[*corev1.Node](ctx, c.Nodes(), selecting(selector))
+}
+
+func selecting(selector map[string]string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: labels.Set(selector).String()}
+}
+
+// CheckRoom gives a *workload.Problem when other jobs and pods leave too few nodes. Kueue decides that for its own jobs.
+func (c *Client) CheckRoom(ctx context.Context, spec workload.Spec, placement workload.Placement) error {
+	if spec.Queue() != "" || len(placement.Devices()) == 0 {
+		return nil
+	}
+	claims, err := c.claims(ctx)
+	if err != nil || len(claims) == 0 {
+		return err
+	}
+	nodes, err := c.SelectNodes(ctx, placement.Pool.Selector)
+	if err != nil {
+		return err
+	}
+	if crowded := spec.CheckRoom(placement, nodes, claims); crowded != nil {
+		return crowded
+	}
+	return nil
+}
+
+// claims lists our active jobs, and all other pods that hold devices.
+func (c *Client) claims(ctx context.Context) (claims []workload.Claim, err error) {
+	ofRun := map[string]int{}
+	for _, kind := range controllerKinds {
+		err = errors.Join(err, IgnoreNotFound(Each(ctx, c.Dynamic.Resource(kind), metav1.ListOptions{LabelSelector: workload.RunLabel},
+			func(controller *unstructured.Unstructured) {
+				if claim, active := workload.ClaimOf(controller); active {
+					ofRun[controller.GetLabels()[workload.RunLabel]] = len(claims)
+					claims = append(claims, claim)
+				}
+			})))
+	}
+	holding := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
+	err = errors.Join(err, Each(ctx, c.Pods(""), holding, func(pod *corev1.Pod) {
+		if i, ours := ofRun[pod.Labels[workload.RunLabel]]; ours {
+			claims[i].Placed = append(claims[i].Placed, pod.Spec.NodeName)
+		} else if claim, holds := workload.ClaimOfPod(pod); holds {
+			claims = append(claims, claim)
+		}
+	}))
+	return claims, err
+}
