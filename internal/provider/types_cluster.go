@@ -1,5 +1,9 @@
 package provider
 
-import "github.com/hashicorp/terraform-plugin-framework/resource"
+import (
+	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-var clusterResources = []func() resource.Resource{}
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/cluster"
+)
+
+var clusterResources = []func() resource.Resource{cluster.New}

@@ -1,0 +1,17 @@
+resource "efa_cluster" "main" {
+  name               = "train"
+  subnet_ids         = ["subnet-0123456789abcdef0", "subnet-0fedcba9876543210"]
+  kubernetes_version = "1.35"
+
+  # Whoever applies first is an administrator already.
+  admin_principal_arns  = ["arn:aws:iam::111122223333:role/ml-platform"]
+  viewer_principal_arns = ["arn:aws:iam::111122223333:role/terraform-plan"]
+
+  public_access_cidrs = ["203.0.113.0/24"]
+  enabled_log_types   = ["api", "authenticator"]
+}
+
+# terraform output -raw kubeconfig > train.yaml
+output "kubeconfig" {
+  value = efa_cluster.main.kubeconfig
+}

@@ -1,0 +1,46 @@
+package cloud
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+)
+
+// ClusterVersions lists the Kubernetes versions that EKS offers, in standard and in extended support.
+func (c *Client) ClusterVersions(ctx context.Context) (standard, extended []string, err error) {
+	versions, err := gather(ctx, eks.NewDescribeClusterVersionsPaginator(c.EKS, &eks.DescribeClusterVersionsInput{}),
+		func(page *eks.DescribeClusterVersionsOutput) []ekstypes.ClusterVersionInformation {
+			return page.ClusterVersions
+		})
+	for _, version := range versions {
+		switch version.VersionStatus {
+		case ekstypes.VersionStatusUnsupported:
+		case ekstypes.VersionStatusExtendedSupport:
+			extended = append(extended, valueOf(version.ClusterVersion))
+		default:
+			standard = append(standard, valueOf(version.ClusterVersion))
+		}
+	}
+	return standard, extended, err
+}
+
+// VPCHasDNS reports whether a VPC has DNS host names, which EC2 allows only together with DNS resolution.
+func (c *Client) VPCHasDNS(ctx context.Context, vpc string) (bool, error) {
+	out, err := c.EC2.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: &vpc, Attribute: ec2types.VpcAttributeNameEnableDnsHostnames})
+	return valueOf(valueOf(valueOf(out).EnableDnsHostnames).Value), err
+}
+
+// SecurityGroupVPCs maps each of the groups that exist to its VPC.
+func (c *Client) SecurityGroupVPCs(ctx context.Context, ids ...string) (map[string]string, error) {
+	input := &ec2.DescribeSecurityGroupsInput{Filters: []ec2types.Filter{where("group-id", ids...)}}
+	groups, err := gather(ctx, ec2.NewDescribeSecurityGroupsPaginator(c.EC2, input),
+		func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
+	vpcs := map[string]string{}
+	for _, group := range groups {
+		vpcs[valueOf(group.GroupId)] = valueOf(group.VpcId)
+	}
+	return vpcs, err
+}

@@ -1,0 +1,99 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/capacity"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+// check judges the known inputs that differ from the state, which is empty for a create. It writes nothing.
+func (r *clusterResource) check(ctx context.Context, diags *diag.Diagnostics, plan, state model, stage tfkit.Stage) {
+	var found capacity.Findings
+	vpc := state.VPC.ValueString()
+	if !plan.SubnetIDs.Equal(state.SubnetIDs) && tfkit.Known(ctx, plan.SubnetIDs) {
+		vpc, found = r.checkSubnets(ctx, tfkit.Strings(plan.SubnetIDs), vpc)
+	}
+	if groups := tfkit.Strings(plan.SecurityGroups); len(groups) > 0 && vpc != "" && !plan.SecurityGroups.Equal(state.SecurityGroups) {
+		found = append(found, r.checkSecurityGroups(ctx, groups, vpc)...)
+	}
+	if version := plan.Version.ValueString(); minor(version) > minor(state.CurrentVersion.ValueString()) {
+		found = append(found, r.checkVersion(ctx, version)...)
+	}
+	tfkit.Report(diags, found, stage)
+}
+
+// checkSubnets also returns the cluster's VPC, which for a new cluster is that of its subnets.
+func (r *clusterResource) checkSubnets(ctx context.Context, ids []string, vpc string) (string, capacity.Findings) {
+	if len(ids) == 0 {
+		return vpc, capacity.Found(capacity.Fixed, "subnet_ids", "No subnets", "subnet_ids is empty. Give subnets in at least two zones.")
+	}
+	subnets, err := r.AWS.Subnets(ctx, ids)
+	if cloud.IsNotFound(err) {
+		return vpc, capacity.Found(capacity.Fixed, "subnet_ids", "Subnet not found", "%v\n\nCheck the ids, and that they are in %s and this account.", err, r.AWS.Region)
+	} else if err != nil {
+		return vpc, unchecked("subnet_ids", err)
+	}
+	found := capacity.CheckClusterSubnets(subnets)
+	if vpc != "" || found.Blocking() {
+		return vpc, found
+	}
+	vpc = subnets[0].VPC
+	if hasDNS, err := r.AWS.VPCHasDNS(ctx, vpc); err != nil {
+		found = append(found, unchecked("subnet_ids", err)...)
+	} else if !hasDNS {
+		found = append(found, capacity.Found(capacity.Advice, "subnet_ids", "The VPC has no DNS host names",
+			"Nodes in %s cannot join the cluster until it has them. Set enable_dns_hostnames and enable_dns_support on the VPC.", vpc)...)
+	}
+	return vpc, found
+}
+
+func (r *clusterResource) checkSecurityGroups(ctx context.Context, ids []string, vpc string) (found capacity.Findings) {
+	const attribute = "additional_security_group_ids"
+	missing := func(err error) bool { return err == cloud.ErrNotFound }
+	vpcs, err := cloud.RetryWhile(ctx, cloud.ReadLag, missing, func() (map[string]string, error) {
+		vpcs, err := r.AWS.SecurityGroupVPCs(ctx, ids...)
+		if err == nil && len(vpcs) < len(ids) {
+			err = cloud.ErrNotFound
+		}
+		return vpcs, err
+	})
+	if err != nil && !missing(err) {
+		return unchecked(attribute, err)
+	}
+	for _, id := range ids {
+		if in, exists := vpcs[id]; !exists {
+			found = append(found, capacity.Found(capacity.Fixed, attribute, "Security group not found", "There is no %s in %s. Use a group of %s.", id, r.AWS.Region, vpc)...)
+		} else if in != vpc {
+			found = append(found, capacity.Found(capacity.Fixed, attribute, "Security group is in another VPC", "%s is in %s. Use a group of %s, where the subnets are.", id, in, vpc)...)
+		}
+	}
+	return found
+}
+
+func (r *clusterResource) checkVersion(ctx context.Context, version string) capacity.Findings {
+	const attribute = "kubernetes_version"
+	standard, extended, err := r.AWS.ClusterVersions(ctx)
+	slices.Sort(standard)
+	switch {
+	case err != nil:
+		return unchecked(attribute, err)
+	case slices.Contains(extended, version):
+		return capacity.Found(capacity.Advice, attribute, "This version costs more",
+			"EKS charges for the extended support of %s. These are in standard support: %s.", version, strings.Join(standard, ", "))
+	case !slices.Contains(standard, version):
+		return capacity.Found(capacity.Fixed, attribute, "EKS does not offer this version",
+			"kubernetes_version is %s. Use one in standard support: %s.", version, strings.Join(standard, ", "))
+	}
+	return nil
+}
+
+// unchecked only warns, since EKS applies the same rules itself.
+func unchecked(attribute string, err error) capacity.Findings {
+	return capacity.Found(capacity.Advice, attribute, "Cannot check "+attribute, "%s", tfkit.Explain(err))
+}

@@ -1,0 +1,97 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	diags := &resp.Diagnostics
+	var plan model
+	diags.Append(req.Plan.Get(ctx, &plan)...)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("kubernetes_version"), &plan.Version)...)
+	timeout, invalid := plan.Timeouts.Create(ctx, createTimeout)
+	if diags.Append(invalid...); diags.HasError() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	live, err := r.claim(ctx, plan)
+	if cloud.IsNotFound(err) {
+		if r.check(ctx, diags, plan, model{}, tfkit.AtApply); diags.HasError() {
+			return
+		}
+		live, err = r.start(ctx, plan)
+	}
+	if conflict, ok := errors.AsType[*cloud.ConflictError](err); ok {
+		diags.AddAttributeError(path.Root("name"), "The cluster already exists", conflict.Error()+". "+tfkit.ImportHint(r.TypeName, conflict.Name))
+		return
+	}
+	if tfkit.Failed(diags, "Cannot create the cluster", err) {
+		return
+	}
+
+	// From here an error would taint the cluster, which only a failed one deserves.
+	seen, err := r.AWS.AwaitCluster(ctx, live.Name)
+	if seen.Name != "" {
+		live = seen
+	}
+	if err == nil && live.Status == cloud.ClusterActive {
+		err = r.setAccess(ctx, diags, live, plan, model{})
+	}
+	last, done := tfkit.Detached(ctx)
+	defer done()
+	err = errors.Join(err, r.AWS.MarkFinishedEKS(last, live.ARN))
+
+	plan.outputs = outputsOf(live, r.AWS.Region)
+	diags.Append(resp.State.Set(last, plan)...)
+	if plan.beyondRepair() {
+		tfkit.Failed(diags, "Cannot create the cluster", notActive(live))
+	} else if err != nil {
+		diags.AddWarning("The cluster is not finished", "It is in state, and the next apply finishes it.\n\n"+tfkit.Explain(err))
+	}
+}
+
+// claim returns the cluster if an interrupted create with the same inputs left it.
+func (r *clusterResource) claim(ctx context.Context, plan model) (cloud.Cluster, error) {
+	live, err := r.AWS.Cluster(ctx, plan.Name.ValueString())
+	if err != nil {
+		return live, err
+	}
+	return live, plan.owner().Claim("cluster", live.Name, live.Tags, plan.digest())
+}
+
+// start makes the role and asks for the cluster. When no cluster comes of it, it leaves nothing.
+func (r *clusterResource) start(ctx context.Context, plan model) (live cloud.Cluster, err error) {
+	spec := plan.spec()
+	if plan.ownsRole() {
+		spec.RoleARN, err = r.AWS.EnsureRole(ctx, plan.role(), cloud.Role{})
+	}
+	if err == nil {
+		live, err = r.AWS.CreateCluster(ctx, spec, plan.owner().UnfinishedTags(plan.All(), plan.digest()))
+	}
+	if err == nil {
+		live.CreatedAt = time.Time{} // state takes it from a description, as the refreshes that compare it do
+		return live, nil
+	}
+
+	ctx, cancel := tfkit.Detached(ctx)
+	defer cancel()
+	// The request may have been performed although its reply was lost.
+	live, looked := r.claim(ctx, plan)
+	if _, conflict := errors.AsType[*cloud.ConflictError](looked); conflict || looked == nil {
+		return live, looked
+	}
+	if cloud.IsNotFound(looked) && plan.ownsRole() {
+		err = errors.Join(err, r.AWS.DeleteRole(ctx, plan.owner()))
+	}
+	return live, err
+}

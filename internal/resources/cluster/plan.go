@@ -1,0 +1,163 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+// replacingKey is private state that tells the second half of a replacement's plan about the first.
+const replacingKey = "replacing"
+
+func (r *clusterResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var config model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
+		return
+	}
+	off := types.BoolValue(false)
+	if !config.PrivateAccess.Equal(off) {
+		return
+	}
+	if config.PublicAccess.Equal(off) {
+		resp.Diagnostics.AddAttributeError(path.Root("endpoint_private_access"), "The cluster would have no endpoint",
+			"endpoint_public_access and endpoint_private_access are both false. Set one of them to true.")
+	} else if cidrs := tfkit.Strings(config.PublicCIDRs); len(cidrs) > 0 && !slices.Contains(cidrs, anywhere) {
+		resp.Diagnostics.AddAttributeWarning(path.Root("public_access_cidrs"), "Nodes may be locked out",
+			"Without the private endpoint, nodes reach the cluster from your NAT gateway's address. "+
+				"Make sure that public_access_cidrs holds it, or set endpoint_private_access = true.")
+	}
+}
+
+func (r *clusterResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	diags := &resp.Diagnostics
+	r.PlanTags(ctx, resp)
+	var plan, state model
+	diags.Append(resp.Plan.Get(ctx, &plan)...)
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("kubernetes_version"), &plan.Version)...)
+	if !req.State.Raw.IsNull() {
+		diags.Append(req.State.Get(ctx, &state)...)
+	}
+	if diags.HasError() {
+		return
+	}
+	plan.Drift = tfkit.ListOf(nil)
+	if req.State.Raw.IsNull() {
+		r.planCreate(ctx, req, diags, plan)
+	} else {
+		r.planChange(ctx, req, resp, &plan, state)
+	}
+	diags.Append(resp.Plan.Set(ctx, plan)...)
+}
+
+func (r *clusterResource) planCreate(ctx context.Context, req resource.ModifyPlanRequest, diags *diag.Diagnostics, plan model) {
+	r.check(ctx, diags, plan, model{}, tfkit.AtPlan)
+	if replacing, _ := req.Private.GetKey(ctx, replacingKey); replacing != nil || plan.Name.IsUnknown() {
+		return
+	}
+	// A cluster with our mark may be taken over, which only the apply can tell.
+	if live, err := r.AWS.Cluster(ctx, plan.Name.ValueString()); err == nil && !cloud.Unfinished(live.Tags) && live.Status != cloud.ClusterFailed {
+		diags.AddAttributeWarning(path.Root("name"), "A cluster of this name exists",
+			fmt.Sprintf("Unless this apply deletes cluster %q first, it will stop there. %s", live.Name, tfkit.ImportHint(r.TypeName, live.Name)))
+	}
+}
+
+func (r *clusterResource) planChange(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse, plan *model, state model) {
+	diags := &resp.Diagnostics
+	plan.outputs = state.outputs
+	if resp.RequiresReplace = r.replacements(ctx, diags, *plan, state); len(resp.RequiresReplace) > 0 {
+		plan.Status = types.StringUnknown()
+		diags.Append(resp.Private.SetKey(ctx, replacingKey, []byte("true"))...)
+		return
+	}
+	planVersion(diags, plan, state)
+	diags.Append(resp.Plan.Set(ctx, plan)...)
+	if resp.Plan.Raw.Equal(req.State.Raw) && state.Status.ValueString() != cloud.ClusterCreating {
+		return
+	}
+	plan.Status = types.StringUnknown()
+	for _, value := range plan.each() {
+		if value.IsNull() {
+			*value = types.StringUnknown()
+		}
+	}
+	if !diags.HasError() {
+		r.check(ctx, diags, *plan, state, tfkit.AtPlan)
+	}
+}
+
+// replacements lists the attributes whose change EKS cannot make in place.
+func (r *clusterResource) replacements(ctx context.Context, diags *diag.Diagnostics, plan, state model) (paths path.Paths) {
+	sameRole := plan.RoleARN.Equal(state.CurrentRoleARN) || plan.ownsRole() && r.AWS.IsOwnRole(state.owner(), state.CurrentRoleARN.ValueString())
+	for attribute, replaces := range map[string]bool{
+		"name":               !plan.Name.Equal(state.Name),
+		"role_arn":           !sameRole,
+		"encryption_key_arn": !state.KeyARN.IsNull() && !plan.KeyARN.Equal(state.KeyARN),
+		"subnet_ids":         r.movesVPC(ctx, diags, plan, state),
+		"status":             state.beyondRepair(),
+	} {
+		if replaces {
+			paths.Append(path.Root(attribute))
+		}
+	}
+	return paths
+}
+
+func (r *clusterResource) movesVPC(ctx context.Context, diags *diag.Diagnostics, plan, state model) bool {
+	if plan.SubnetIDs.Equal(state.SubnetIDs) || !tfkit.Known(ctx, plan.SubnetIDs) || len(plan.SubnetIDs.Elements()) == 0 {
+		return false
+	}
+	subnets, err := r.AWS.Subnets(ctx, tfkit.Strings(plan.SubnetIDs))
+	if err != nil {
+		return false // check reports it
+	}
+	for _, subnet := range subnets {
+		if subnet.VPC == state.VPC.ValueString() {
+			return false
+		}
+	}
+	diags.AddAttributeWarning(path.Root("subnet_ids"), "Another VPC replaces the cluster",
+		fmt.Sprintf("The cluster is in %s and the subnets are in %s. EKS cannot move a cluster, so it is replaced with all that runs in it. "+
+			"If the plan did not know these subnets yet, this apply stops here; plan again.", state.VPC.ValueString(), subnets[0].VPC))
+	return true
+}
+
+// planVersion compares the configured version with the one that runs, which EKS raises itself when support ends.
+func planVersion(diags *diag.Diagnostics, plan *model, state model) {
+	wanted, running, at := plan.Version.ValueString(), state.CurrentVersion.ValueString(), path.Root("kubernetes_version")
+	switch step := minor(wanted) - minor(running); {
+	case plan.Version.IsNull():
+		if state.Version.Equal(state.CurrentVersion) {
+			plan.Version = state.Version // as an import left it
+		}
+	case plan.Version.IsUnknown() || step == 0 || step == 1:
+		plan.CurrentVersion = plan.Version
+	case step > 1:
+		diags.AddAttributeError(at, "EKS upgrades one minor version at a time",
+			fmt.Sprintf("The cluster runs %s, and kubernetes_version is %s. Apply 1.%d first, and upgrade the node groups before the next step.", running, wanted, minor(running)+1))
+	case plan.Version.Equal(state.Version):
+		diags.AddAttributeWarning(at, "The cluster was upgraded outside Terraform",
+			fmt.Sprintf("It runs %s, and kubernetes_version is %s. It is left as it is. Set kubernetes_version = %[1]q.", running, wanted))
+	default:
+		diags.AddAttributeError(at, "The version cannot be lowered",
+			fmt.Sprintf("The cluster runs %s, and kubernetes_version is %s. Set it to %[1]q, or give the cluster a new name to replace it.", running, wanted))
+	}
+}
+
+// minor is 0 for no version.
+func minor(version string) int {
+	number, _ := strconv.Atoi(strings.TrimPrefix(version, "1."))
+	return number
+}

@@ -1,0 +1,136 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+func (r *clusterResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	if faults := nameRule.Faults(req.ID); faults != nil {
+		resp.Diagnostics.AddError("Invalid import id", fmt.Sprintf("Got %q. Give the cluster's name.", req.ID))
+		return
+	}
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("name"), req.ID)...)
+}
+
+func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	diags := &resp.Diagnostics
+	var state model
+	if diags.Append(req.State.Get(ctx, &state)...); diags.HasError() {
+		return
+	}
+	live, err := r.AWS.Cluster(ctx, state.Name.ValueString())
+	present := err == nil && state.is(live)
+	if present {
+		err = r.refresh(ctx, &state, live)
+	} else if cloud.IsNotFound(err) {
+		state.Status = types.StringValue(statusDeleted)
+		present, err = r.remains(ctx, state)
+	}
+	switch {
+	case tfkit.Failed(diags, "Cannot read the cluster", err):
+	case !present:
+		resp.State.RemoveResource(ctx)
+	default:
+		if len(live.Issues) > 0 {
+			diags.AddWarning(fmt.Sprintf("EKS reports problems with cluster %q", live.Name), strings.Join(live.Issues, "\n"))
+		}
+		diags.Append(resp.Private.SetKey(ctx, replacingKey, nil)...)
+		diags.Append(resp.State.Set(ctx, state)...)
+	}
+}
+
+// remains reports whether a cluster that has gone has left something for a destroy to remove.
+func (r *clusterResource) remains(ctx context.Context, state model) (bool, error) {
+	if state.ID.IsNull() {
+		return false, nil // an import
+	}
+	if state.ownsRole() {
+		if has, err := r.AWS.HasRole(ctx, state.owner()); has || err != nil {
+			return has, err
+		}
+	}
+	if state.SecurityGroupID.IsNull() {
+		return false, nil
+	}
+	groups, err := r.AWS.SecurityGroupVPCs(ctx, state.SecurityGroupID.ValueString())
+	return len(groups) > 0, err
+}
+
+func (r *clusterResource) refresh(ctx context.Context, m *model, live cloud.Cluster) (err error) {
+	imported, role := m.ID.IsNull(), m.role()
+	if imported {
+		r.importInputs(m, live)
+	}
+	m.outputs = outputsOf(live, r.AWS.Region)
+	m.refreshInputs(live)
+	m.RefreshTags(r.AWS.DefaultTags, live.Tags)
+
+	var drift []string
+	if m.ownsRole() {
+		if drift, err = r.AWS.RoleDrift(ctx, role); err != nil {
+			return err
+		}
+	}
+	if cloud.Unfinished(live.Tags) || live.Status == cloud.ClusterCreating {
+		drift = append(drift, "the create did not finish")
+	}
+	m.Drift = tfkit.ListOf(drift)
+	switch {
+	case live.Status == cloud.ClusterCreating || m.beyondRepair():
+		return nil // EKS shows access entries only while a cluster is up
+	case imported:
+		return r.importAccess(ctx, m, live)
+	}
+	return r.refreshAccess(ctx, m, live)
+}
+
+// importInputs sets what a refresh leaves as it was configured. A key that somebody else added
+// later must not be refreshed, or the next plan would replace the cluster to be rid of it.
+func (r *clusterResource) importInputs(m *model, live cloud.Cluster) {
+	m.Version, m.KeyARN = types.StringValue(live.Version), tfkit.StringOrNull(live.KeyARN)
+	m.PublicCIDRs = tfkit.SetOf([]string{anywhere})
+	if !r.AWS.IsOwnRole(m.owner(), live.RoleARN) {
+		m.RoleARN = types.StringValue(live.RoleARN)
+	}
+}
+
+func (r *clusterResource) importAccess(ctx context.Context, m *model, live cloud.Cluster) error {
+	if !live.AccessEntries {
+		return nil
+	}
+	listed, err := r.AWS.ListedPrincipals(ctx, live)
+	principals := map[cloud.Access][]string{}
+	for principal, access := range listed {
+		principals[access] = append(principals[access], principal)
+	}
+	m.Admins, m.Viewers = refreshedSet(m.Admins, principals[cloud.AccessAdmin]), refreshedSet(m.Viewers, principals[cloud.AccessViewer])
+	return err
+}
+
+// refreshAccess drops the listed principals that lack their access. It looks at no other entry.
+func (r *clusterResource) refreshAccess(ctx context.Context, m *model, live cloud.Cluster) (err error) {
+	lacking := func(access cloud.Access, principal string) bool {
+		if err != nil || !live.AccessEntries {
+			return true
+		}
+		var has bool
+		has, err = r.AWS.HasAccess(ctx, live, principal, access)
+		return !has
+	}
+	admins := slices.DeleteFunc(tfkit.Strings(m.Admins), func(principal string) bool { return lacking(cloud.AccessAdmin, principal) })
+	viewers := slices.DeleteFunc(tfkit.Strings(m.Viewers), func(principal string) bool {
+		return !slices.Contains(admins, principal) && lacking(cloud.AccessViewer, principal)
+	})
+	m.Admins, m.Viewers = refreshedSet(m.Admins, admins), refreshedSet(m.Viewers, viewers)
+	return err
+}

@@ -1,0 +1,168 @@
+// Package cluster is the efa_cluster resource.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+const (
+	createTimeout = 30 * time.Minute
+	updateTimeout = 2 * time.Hour
+	deleteTimeout = time.Hour
+)
+
+type clusterResource struct{ tfkit.Resource }
+
+var (
+	_ resource.ResourceWithValidateConfig = &clusterResource{}
+	_ resource.ResourceWithModifyPlan     = &clusterResource{}
+	_ resource.ResourceWithImportState    = &clusterResource{}
+)
+
+// New returns the resource.
+func New() resource.Resource { return &clusterResource{tfkit.Resource{TypeName: "efa_cluster"}} }
+
+func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	diags := &resp.Diagnostics
+	var plan, state model
+	diags.Append(req.Plan.Get(ctx, &plan)...)
+	diags.Append(req.State.Get(ctx, &state)...)
+	timeout, invalid := plan.Timeouts.Update(ctx, updateTimeout)
+	if diags.Append(invalid...); diags.HasError() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if r.check(ctx, diags, plan, state, tfkit.AtApply); diags.HasError() {
+		return
+	}
+	live, err := r.update(ctx, diags, plan, state)
+	if tfkit.Failed(diags, "Cannot update the cluster", err) {
+		// A refresh finds what was done, but looks only at the principals in state.
+		state.Admins, state.Viewers = union(state.Admins, plan.Admins), union(state.Viewers, plan.Viewers)
+		state.Drift = tfkit.ListOf([]string{"the last update did not finish"})
+		diags.Append(resp.State.Set(ctx, state)...)
+		return
+	}
+	plan.resolve(outputsOf(live, r.AWS.Region))
+	diags.Append(resp.State.Set(ctx, plan)...)
+}
+
+func (r *clusterResource) update(ctx context.Context, diags *diag.Diagnostics, plan, state model) (cloud.Cluster, error) {
+	live, err := r.AWS.AwaitCluster(ctx, plan.Name.ValueString())
+	if err != nil {
+		return live, err
+	}
+	if !state.is(live) {
+		return live, fmt.Errorf("cluster %q is no longer the one in state, but a later one of that name. Plan again", live.Name)
+	}
+	if live.Status != cloud.ClusterActive {
+		return live, notActive(live)
+	}
+	if plan.ownsRole() && (len(state.Drift.Elements()) > 0 || !plan.TagsAll.Equal(state.TagsAll)) {
+		if _, err := r.AWS.EnsureRole(ctx, plan.role(), state.role()); err != nil {
+			return live, err
+		}
+	}
+	wanted := plan.spec()
+	if minor(wanted.Version) < minor(live.Version) {
+		wanted.Version = ""
+	}
+	if err := r.AWS.UpdateCluster(ctx, live.ClusterSpec, wanted); err != nil {
+		return live, err
+	}
+	if err := r.setAccess(ctx, diags, live, plan, state); err != nil {
+		return live, err
+	}
+	// The cluster's own tags come last, since they are the record of which tags are managed.
+	set, remove := cloud.TagChanges(live.Tags, state.All(), plan.All())
+	if cloud.Unfinished(live.Tags) {
+		remove = append(remove, cloud.UnfinishedTag)
+	}
+	if err := r.AWS.RetagEKS(ctx, live.ARN, set, remove); err != nil {
+		return live, err
+	}
+	return r.AWS.AwaitCluster(ctx, live.Name)
+}
+
+// setAccess grants before it revokes, so that a caller who hands over to another role is never left without one.
+func (r *clusterResource) setAccess(ctx context.Context, diags *diag.Diagnostics, live cloud.Cluster, plan, state model) error {
+	wanted, before := plan.access(), state.access()
+	principals := slices.Sorted(maps.Keys(wanted))
+	for _, principal := range slices.Sorted(maps.Keys(before)) {
+		if wanted[principal] == "" {
+			principals = append(principals, principal)
+		}
+	}
+	for _, principal := range principals {
+		kept, err := r.AWS.SetAccess(ctx, live, cloud.Grant{
+			Principal: principal, From: before[principal], To: wanted[principal],
+			Owner: plan.owner(), Tags: plan.All(), TagsBefore: state.All(),
+		})
+		if err != nil {
+			return fmt.Errorf("setting the access of %s, for admin_principal_arns or viewer_principal_arns: %w", principal, err)
+		}
+		if kept {
+			diags.AddWarning("A principal keeps its access", fmt.Sprintf("%s had %s access to cluster %q before it was listed here, "+
+				"as the cluster's creator does. To revoke that, delete its access entry in EKS.", principal, before[principal], live.Name))
+		}
+	}
+	return nil
+}
+
+func union(a, b types.Set) types.Set {
+	return refreshedSet(a, slices.Compact(slices.Sorted(slices.Values(append(tfkit.Strings(a), tfkit.Strings(b)...)))))
+}
+
+func notActive(live cloud.Cluster) error {
+	return fmt.Errorf("EKS reports cluster %q as %s, and the next apply replaces it.\n%s", live.Name, live.Status, strings.Join(live.Issues, "\n"))
+}
+
+func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	diags := &resp.Diagnostics
+	var state model
+	diags.Append(req.State.Get(ctx, &state)...)
+	timeout, invalid := state.Timeouts.Delete(ctx, deleteTimeout)
+	if diags.Append(invalid...); diags.HasError() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	tfkit.Failed(diags, "Cannot delete the cluster", r.delete(ctx, state))
+}
+
+func (r *clusterResource) delete(ctx context.Context, state model) error {
+	name := state.Name.ValueString()
+	live, err := r.AWS.Cluster(ctx, name)
+	switch {
+	case err == nil && !state.is(live):
+		return nil // a later cluster has the name, and with it the role
+	case err == nil:
+		err = r.AWS.DeleteCluster(ctx, name)
+	}
+	if err != nil && !cloud.IsNotFound(err) {
+		return err
+	}
+	// EKS leaves its group behind while an interface uses it, and the group would block the VPC's deletion.
+	if !state.SecurityGroupID.IsNull() {
+		if err := r.AWS.DeleteSecurityGroup(ctx, name, state.SecurityGroupID.ValueString()); err != nil {
+			return err
+		}
+	}
+	if !state.ownsRole() {
+		return nil
+	}
+	return r.AWS.DeleteRole(ctx, state.owner())
+}
