@@ -104,7 +104,10 @@ func (c *Client) CreateCluster(ctx context.Context, spec ClusterSpec, tags map[s
 		ClientRequestToken: new(rand.Text()),
 	}
 	passing := func(err error) bool { return HasMessage(err, "InvalidParameterException", roleNotSeenYet...) }
-	out, err := RetryWhile(ctx, IAMDelay, passing, func() (*eks.CreateClusterOutput, error) { return c.EKS.CreateCluster(ctx, input) })
+	out, err := RetryWhile(ctx, IAMDelay, passing, func() (*eks.CreateClusterOutput, error) {
+		// A request abandoned at Ctrl-C could still make a cluster, which no state would record.
+		return c.EKS.CreateCluster(context.WithoutCancel(ctx), input)
+	})
 	if err != nil {
 		return Cluster{}, err
 	}

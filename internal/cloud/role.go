@@ -43,8 +43,9 @@ func (c *Client) IsOwnRole(owner Owner, arn string) bool {
 // that are not wanted it removes only those in before, which is the zero Role for a create.
 func (c *Client) EnsureRole(ctx context.Context, wanted, before Role) (string, error) {
 	name := c.RoleName(wanted.Owner)
-	// Writing first avoids a stale read of a role that a replacement has just deleted.
-	created, err := c.IAM.CreateRole(ctx, &iam.CreateRoleInput{
+	// Writing first avoids a stale read of a role that a replacement has just deleted. The request
+	// outlasts Ctrl-C, so that it cannot arrive after the clean-up has looked for the role.
+	created, err := c.IAM.CreateRole(context.WithoutCancel(ctx), &iam.CreateRoleInput{
 		RoleName:                 &name,
 		Description:              new("Made by terraform-provider-efa for " + string(wanted.Owner)),
 		AssumeRolePolicyDocument: new(wanted.trustPolicy()),

@@ -44,7 +44,6 @@ func (r *clusterResource) Read(ctx context.Context, req resource.ReadRequest, re
 		if len(live.Issues) > 0 {
 			diags.AddWarning(fmt.Sprintf("EKS reports problems with cluster %q", live.Name), strings.Join(live.Issues, "\n"))
 		}
-		diags.Append(resp.Private.SetKey(ctx, replacingKey, nil)...)
 		diags.Append(resp.State.Set(ctx, state)...)
 	}
 }
