@@ -24,7 +24,7 @@ func TestClusterSlowCreate(t *testing.T) {
 	w := e.Workspace(clusterHCL(viewers))
 	faultSignal(w, faultAfter("CreateCluster", faults.Action("DescribeCluster")), (*Command).Interrupt, "apply", "-auto-approve").
 		Says("Warning: The cluster is not finished", "is CREATING")
-	if state := w.Attributes(clusterAddress); state["status"] != "CREATING" || state["endpoint"] != nil {
+	if state := w.Attributes(clusterAddress); state["status"] != "creating" || state["endpoint"] != nil {
 		t.Errorf("state after Ctrl-C: %v", state)
 	}
 	// It is in this state now, so it is nobody else's to take.
@@ -33,7 +33,7 @@ func TestClusterSlowCreate(t *testing.T) {
 	w.Plan("-out=plan").Exits(2).Says("updated in-place", "the create did not finish", "+ endpoint = (known after apply)")
 	e.Faults.Add(faults.Rule{Match: faults.Action("DescribeCluster"), Skip: 2, Before: func(faults.Call) { release() }})
 	w.Apply("plan").OK()
-	if state := w.Attributes(clusterAddress); state["status"] != "ACTIVE" || state["endpoint"] != *clusterLive(e).Endpoint {
+	if state := w.Attributes(clusterAddress); state["status"] != "active" || state["endpoint"] != *clusterLive(e).Endpoint {
 		t.Errorf("state after the second apply: %v", state)
 	}
 	clusterWantAccess(e, map[string]string{"admin": "ClusterAdmin", "ci": "AdminView"})
@@ -95,7 +95,7 @@ func TestClusterDeletedOutside(t *testing.T) {
 	first := e.Workspace(clusterHCL())
 	first.Apply().OK()
 	clusterDeleteOutside(e)
-	first.Apply().OK().Says(`"DELETED"`, "1 added")
+	first.Apply().OK().Says(`"deleted"`, "1 added")
 
 	// A later cluster of the same name, and the role that it took over, are not the first workspace's.
 	clusterDeleteOutside(e)

@@ -76,7 +76,7 @@ func TestClusterLifecycle(t *testing.T) {
 	w.Plan().OK()
 	first, state := clusterLive(e), w.Attributes(clusterAddress)
 	for name, want := range map[string]string{
-		"id": "train", "arn": *first.Arn, "endpoint": *first.Endpoint, "status": "ACTIVE", "vpc_id": e.VPCID,
+		"id": "train", "arn": *first.Arn, "endpoint": *first.Endpoint, "status": "active", "vpc_id": e.VPCID,
 		"current_kubernetes_version": awsfront.DefaultVersion, "current_role_arn": *first.RoleArn, "oidc_issuer": *first.Identity.Oidc.Issuer,
 		"cluster_security_group_id": *first.ResourcesVpcConfig.ClusterSecurityGroupId, "certificate_authority_data": *first.CertificateAuthority.Data,
 	} {

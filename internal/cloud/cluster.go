@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -46,6 +47,7 @@ type Cluster struct {
 	ClusterSpec
 	ARN, Status, VPC, SecurityGroupID          string
 	Endpoint, CertificateAuthority, OIDCIssuer string
+	ServiceCIDR                                string
 	CreatedAt                                  time.Time
 	Tags                                       map[string]string
 	// Issues are EKS's health issues, one a line.
@@ -63,6 +65,7 @@ func (c *Client) Cluster(ctx context.Context, name string) (Cluster, error) {
 
 func clusterOf(in *ekstypes.Cluster) Cluster {
 	vpc, mode := valueOf(in.ResourcesVpcConfig), valueOf(in.AccessConfig).AuthenticationMode
+	network := valueOf(in.KubernetesNetworkConfig)
 	cluster := Cluster{
 		ClusterSpec: ClusterSpec{
 			Name: valueOf(in.Name), RoleARN: valueOf(in.RoleArn), Version: valueOf(in.Version),
@@ -73,6 +76,7 @@ func clusterOf(in *ekstypes.Cluster) Cluster {
 		ARN: valueOf(in.Arn), Status: string(in.Status), VPC: valueOf(vpc.VpcId), SecurityGroupID: valueOf(vpc.ClusterSecurityGroupId),
 		Endpoint: valueOf(in.Endpoint), CertificateAuthority: valueOf(valueOf(in.CertificateAuthority).Data),
 		OIDCIssuer: valueOf(valueOf(valueOf(in.Identity).Oidc).Issuer), CreatedAt: valueOf(in.CreatedAt), Tags: in.Tags,
+		ServiceCIDR: valueOf(cmp.Or(network.ServiceIpv4Cidr, network.ServiceIpv6Cidr)),
 	}
 	if in.Status == ekstypes.ClusterStatusPending {
 		cluster.Status = ClusterCreating

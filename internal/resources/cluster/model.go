@@ -2,7 +2,7 @@ package cluster
 
 import (
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
@@ -13,7 +13,7 @@ import (
 )
 
 // statusDeleted keeps a cluster that has gone in state for as long as a destroy has something of it to remove.
-const statusDeleted = "DELETED"
+const statusDeleted = "deleted"
 
 type model struct {
 	Name           types.String   `tfsdk:"name"`
@@ -85,8 +85,10 @@ func (m model) is(live cloud.Cluster) bool {
 }
 
 func (m model) beyondRepair() bool {
-	return slices.Contains([]string{cloud.ClusterFailed, cloud.ClusterDeleting, statusDeleted}, m.Status.ValueString())
+	return m.statusIs(cloud.ClusterFailed) || m.statusIs(cloud.ClusterDeleting) || m.statusIs(statusDeleted)
 }
+
+func (m model) statusIs(status string) bool { return strings.EqualFold(m.Status.ValueString(), status) }
 
 // refreshInputs records the settings that others can change.
 func (m *model) refreshInputs(live cloud.Cluster) {
@@ -111,7 +113,7 @@ func outputsOf(live cloud.Cluster, region string) outputs {
 	return outputs{
 		ID: text(live.Name), ARN: text(live.ARN), Endpoint: text(live.Endpoint), CertificateAuthority: text(live.CertificateAuthority),
 		SecurityGroupID: text(live.SecurityGroupID), VPC: text(live.VPC), CurrentVersion: text(live.Version), CurrentRoleARN: text(live.RoleARN),
-		OIDCIssuer: text(live.OIDCIssuer), CreatedAt: createdAt(live), Kubeconfig: text(kubeconfig(live, region)), Status: text(live.Status),
+		OIDCIssuer: text(live.OIDCIssuer), CreatedAt: createdAt(live), Kubeconfig: text(kubeconfig(live, region)), Status: text(strings.ToLower(live.Status)),
 	}
 }
 

@@ -84,7 +84,7 @@ func (r *clusterResource) planChange(ctx context.Context, req resource.ModifyPla
 	}
 	planVersion(diags, plan, state)
 	diags.Append(resp.Plan.Set(ctx, plan)...)
-	if resp.Plan.Raw.Equal(req.State.Raw) && state.Status.ValueString() != cloud.ClusterCreating {
+	if resp.Plan.Raw.Equal(req.State.Raw) && !state.statusIs(cloud.ClusterCreating) {
 		return
 	}
 	plan.Status = types.StringUnknown()

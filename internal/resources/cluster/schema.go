@@ -142,7 +142,7 @@ func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 			"oidc_issuer":                output("URL of the cluster's OpenID Connect issuer."),
 			"created_at":                 output("When EKS created the cluster. A later cluster of the same name is not taken for this one."),
 			"kubeconfig":                 output("A kubeconfig with a context named after the cluster. It holds no secret, and runs `aws eks get-token`."),
-			"status": output("`CREATING`, `ACTIVE`, `UPDATING`, `FAILED` or `DELETING`, as EKS reports it, or `DELETED` when the cluster has gone " +
+			"status": output("`creating`, `active`, `updating`, `failed` or `deleting`, as EKS reports it, or `deleted` when the cluster has gone " +
 				"but its role or security group remains. The last three plan a replacement."),
 		},
 		Blocks: map[string]schema.Block{
