@@ -119,7 +119,7 @@ func TestClusterDeletedOutside(t *testing.T) {
 func TestClusterDestroyNamesWhatBlocksIt(t *testing.T) {
 	t.Parallel()
 	e := NewEnv(t)
-	w := e.Workspace(clusterHCL(`timeouts { delete = "8s" }`))
+	w := e.Workspace(clusterHCL())
 	w.Apply().OK()
 	group := *clusterLive(e).ResourcesVpcConfig.ClusterSecurityGroupId
 	role := e.addServiceRole("nodes", "ec2", "AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy")
@@ -134,7 +134,7 @@ func TestClusterDestroyNamesWhatBlocksIt(t *testing.T) {
 	Must(e.EKS.DeleteNodegroup(t.Context(), &eks.DeleteNodegroupInput{ClusterName: new("train"), NodegroupName: new("by-hand")}))(t)
 	e.Faults.Add(faults.Rule{Match: faults.Action("DeleteCluster"), Skip: 2, Before: func(faults.Call) { release() }})
 	e.LeaveCNIInterface("train", group)
-	foreign := e.AddInterface(awsfront.Interface{GroupIDs: []string{group}, Description: "FSx for Lustre", InUse: true})
+	foreign := e.AddInterface(awsfront.Interface{GroupIDs: []string{group}, Description: "FSx for Lustre"})
 	w.Destroy().Fails(foreign, "FSx for Lustre")
 
 	e.RemoveInterface(foreign)

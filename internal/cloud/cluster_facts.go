@@ -32,15 +32,3 @@ func (c *Client) VPCHasDNS(ctx context.Context, vpc string) (bool, error) {
 	out, err := c.EC2.DescribeVpcAttribute(ctx, &ec2.DescribeVpcAttributeInput{VpcId: &vpc, Attribute: ec2types.VpcAttributeNameEnableDnsHostnames})
 	return valueOf(valueOf(valueOf(out).EnableDnsHostnames).Value), err
 }
-
-// SecurityGroupVPCs maps each of the groups that exist to its VPC.
-func (c *Client) SecurityGroupVPCs(ctx context.Context, ids ...string) (map[string]string, error) {
-	input := &ec2.DescribeSecurityGroupsInput{Filters: []ec2types.Filter{where("group-id", ids...)}}
-	groups, err := gather(ctx, ec2.NewDescribeSecurityGroupsPaginator(c.EC2, input),
-		func(page *ec2.DescribeSecurityGroupsOutput) []ec2types.SecurityGroup { return page.SecurityGroups })
-	vpcs := map[string]string{}
-	for _, group := range groups {
-		vpcs[valueOf(group.GroupId)] = valueOf(group.VpcId)
-	}
-	return vpcs, err
-}

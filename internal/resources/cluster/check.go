@@ -55,21 +55,20 @@ func (r *clusterResource) checkSubnets(ctx context.Context, ids []string, vpc st
 
 func (r *clusterResource) checkSecurityGroups(ctx context.Context, ids []string, vpc string) (found capacity.Findings) {
 	const attribute = "additional_security_group_ids"
-	missing := func(err error) bool { return err == cloud.ErrNotFound }
-	vpcs, err := cloud.RetryWhile(ctx, cloud.ReadLag, missing, func() (map[string]string, error) {
-		vpcs, err := r.AWS.SecurityGroupVPCs(ctx, ids...)
-		if err == nil && len(vpcs) < len(ids) {
+	groups, err := cloud.RetryWhile(ctx, cloud.ReadLag, cloud.IsNotFound, func() ([]cloud.SecurityGroup, error) {
+		groups, err := r.AWS.SecurityGroups(ctx, ids)
+		if err == nil && len(groups) < len(ids) {
 			err = cloud.ErrNotFound
 		}
-		return vpcs, err
+		return groups, err
 	})
-	if err != nil && !missing(err) {
+	if err != nil && !cloud.IsNotFound(err) {
 		return unchecked(attribute, err)
 	}
 	for _, id := range ids {
-		if in, exists := vpcs[id]; !exists {
+		if at := slices.IndexFunc(groups, func(group cloud.SecurityGroup) bool { return group.ID == id }); at < 0 {
 			found = append(found, capacity.Found(capacity.Fixed, attribute, "Security group not found", "There is no %s in %s. Use a group of %s.", id, r.AWS.Region, vpc)...)
-		} else if in != vpc {
+		} else if in := groups[at].VPC; in != vpc {
 			found = append(found, capacity.Found(capacity.Fixed, attribute, "Security group is in another VPC", "%s is in %s. Use a group of %s, where the subnets are.", id, in, vpc)...)
 		}
 	}

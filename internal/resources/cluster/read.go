@@ -58,10 +58,14 @@ func (r *clusterResource) remains(ctx context.Context, state model) (bool, error
 			return has, err
 		}
 	}
+	return r.hasSecurityGroup(ctx, state)
+}
+
+func (r *clusterResource) hasSecurityGroup(ctx context.Context, state model) (bool, error) {
 	if state.SecurityGroupID.IsNull() {
 		return false, nil
 	}
-	groups, err := r.AWS.SecurityGroupVPCs(ctx, state.SecurityGroupID.ValueString())
+	groups, err := r.AWS.SecurityGroups(ctx, []string{state.SecurityGroupID.ValueString()})
 	return len(groups) > 0, err
 }
 

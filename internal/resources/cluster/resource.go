@@ -156,13 +156,12 @@ func (r *clusterResource) delete(ctx context.Context, state model) error {
 		return err
 	}
 	// EKS leaves its group behind while an interface uses it, and the group would block the VPC's deletion.
-	if !state.SecurityGroupID.IsNull() {
-		if err := r.AWS.DeleteSecurityGroup(ctx, name, state.SecurityGroupID.ValueString()); err != nil {
-			return err
-		}
+	left, err := r.hasSecurityGroup(ctx, state)
+	if left {
+		err = r.AWS.DeleteSecurityGroup(ctx, name, state.SecurityGroupID.ValueString())
 	}
-	if !state.ownsRole() {
-		return nil
+	if err != nil || !state.ownsRole() {
+		return err
 	}
 	return r.AWS.DeleteRole(ctx, state.owner())
 }
