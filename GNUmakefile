@@ -5,10 +5,12 @@ export CHECKPOINT_DISABLE = 1
 
 # RACE=1 builds everything with the race detector. One set of flags serves the tests, the provider, the linters and
 # the docs, so the dependencies compile once. Leaving out optimisation, and the detector in generated code, halves that.
+# The compiler cannot build EC2's schemas without optimisation.
 ifdef RACE
 QUICK = -N -l -dwarf=false
-export GOFLAGS += -race '-gcflags=all=$(QUICK)' -gcflags=std=-dwarf=false \
-  '-gcflags=github.com/aws/aws-sdk-go-v2/service/...=$(QUICK) -race=false' '-gcflags=k8s.io/api/...=$(QUICK) -race=false'
+SDK = github.com/aws/aws-sdk-go-v2/service
+export GOFLAGS += -race '-gcflags=all=$(QUICK)' -gcflags=std=-dwarf=false '-gcflags=k8s.io/api/...=$(QUICK) -race=false' \
+  '-gcflags=$(SDK)/...=$(QUICK) -race=false' '-gcflags=$(SDK)/ec2/schemas=-l -dwarf=false -race=false'
 endif
 
 VERSION ?= 0.1.0

@@ -41,8 +41,6 @@ func chooseTerraform() error {
 		host = "registry.opentofu.org"
 	}
 	return lab.SetEnv("TF_ACC_TERRAFORM_PATH="+program, "TF_ACC_PROVIDER_HOST="+host, "TF_ACC_PROVIDER_NAMESPACE=terraformproviderefa",
-		// Whatever a test leaves in a temporary folder goes with the lab.
-		"TMPDIR="+Lab.Dir,
 		// Terraform hides the provider's output, and would wait out the detector's second of sleep at each exit.
 		"GORACE=atexit_sleep_ms=0 log_path="+raceReports())
 }

@@ -1,8 +1,11 @@
 package acctest
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,11 +59,23 @@ func (k *Kube) AwaitPods(namespace, selector string, phase corev1.PodPhase, coun
 			}
 		}
 		if len(pods) != count {
-			return fmt.Errorf("%d of the %d pods in %s matching %q are %s, want %d", len(pods), len(all), namespace, selector, phase, count)
+			return fmt.Errorf("%d of the %d pods in %s matching %q are %s, want %d:%s", len(pods), len(all), namespace, selector, phase, count, describePods(all))
 		}
 		return nil
 	})
 	return pods
+}
+
+func describePods(pods []corev1.Pod) string {
+	var text strings.Builder
+	for _, pod := range pods {
+		fmt.Fprintf(&text, "\n%s is %s on %q", pod.Name, pod.Status.Phase, pod.Spec.NodeName)
+		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			state, _ := json.Marshal(container.State)
+			fmt.Fprintf(&text, "; %s: %s", container.Name, state)
+		}
+	}
+	return text.String()
 }
 
 // Log returns the log of a pod's only or default container.

@@ -21,8 +21,8 @@ const (
 
 const namespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID
 
-// canIsolate says whether this process may make namespaces. Root in a container often may not.
-func canIsolate() bool {
+// CanIsolate says whether this process may make namespaces. Root in a container often may not.
+func CanIsolate() bool {
 	probe := exec.Command("true")
 	probe.SysProcAttr = &syscall.SysProcAttr{Cloneflags: namespaces}
 	return probe.Run() == nil

@@ -63,7 +63,7 @@ func run(ctx context.Context, body func(*Lab) (int, error), extra []*tools.Compo
 	}
 	dir, isolated := os.Getenv(stateVariable), os.Getenv(isolatedVariable) == "true"
 	if dir == "" {
-		isolated = canIsolate()
+		isolated = CanIsolate()
 		if err := prepare(ctx, set, isolated, extra); err != nil {
 			return 0, err
 		}
@@ -160,6 +160,8 @@ func (l *Lab) replaceEnvironment() (err error) {
 		"AWS_EC2_METADATA_DISABLED=true", "CHECKPOINT_DISABLE=1",
 		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull,
 		"KUBECONFIG="+filepath.Join(l.Dir, "kubeconfig"), "KUBECACHEDIR="+filepath.Join(l.Dir, "kube-cache"),
+		// Whatever a program leaves in a temporary folder goes with the lab.
+		"TMPDIR="+l.Dir,
 		"TF_CLI_CONFIG_FILE="+filepath.Join(l.Dir, cliConfigName),
 		"PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"),
 	))
