@@ -57,6 +57,7 @@ test:
 
 lint:
 	$(SETUP) tools linters
+	go vet $(PACKAGES)
 	"$(LAB_TOOLS)/linters/bin/golangci-lint" run $(PACKAGES)
 	"$(LAB_TOOLS)/tools/bin/terraform" fmt -check -diff -recursive examples internal
 	"$(LAB_TOOLS)/linters/bin/actionlint"

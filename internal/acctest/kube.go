@@ -101,4 +101,9 @@ func (k *Kube) InstallJobSet() {
 		k.Apply(string(Must(os.ReadFile(JobSetManifest()))(k.t)))
 		Eventually(k.t, k.Cluster.JobSetReady)
 	}
+	// kubectl finds a new kind through discovery, which may lag behind the controller.
+	Eventually(k.t, func() error {
+		_, err := k.Cluster.Kubectl(k.t.Context(), nil, "get", "jobsets")
+		return err
+	})
 }

@@ -73,12 +73,13 @@ func run(l *lab.Lab, out io.Writer, chosen []experiment) (allMet bool, err error
 		measured, failure := e.run(l)
 		rows, err = append(rows, measured...), errors.Join(err, failure)
 	}
-	table := "\n| Measure | This provider | hashicorp/aws + kubernetes | Target | Verdict |\n|---|---|---|---|---|\n"
+	var table strings.Builder
+	table.WriteString("\n| Measure | This provider | hashicorp/aws + kubernetes | Target | Verdict |\n|---|---|---|---|---|\n")
 	for _, r := range rows {
-		table += fmt.Sprintf("| %s | %s | %s | %s | %s |\n", r.measure, r.ours, r.peers, r.target, map[bool]string{true: "met", false: "**missed**"}[r.met])
+		fmt.Fprintf(&table, "| %s | %s | %s | %s | %s |\n", r.measure, r.ours, r.peers, r.target, map[bool]string{true: "met", false: "**missed**"}[r.met])
 	}
 	_, writeErr := fmt.Fprintf(out, "%s\n%d cores, %s/%s, %s; the run took %s.\n",
-		table, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), time.Since(start).Round(time.Second))
+		&table, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), time.Since(start).Round(time.Second))
 	return !slices.ContainsFunc(rows, func(r row) bool { return !r.met }), errors.Join(err, writeErr)
 }
 
