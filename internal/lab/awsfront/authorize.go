@@ -2,7 +2,9 @@ package awsfront
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
+	"strings"
 	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -48,10 +50,22 @@ func (r *request) authorize() error {
 	for _, ask := range r.permissions() {
 		r.needed[r.caller.identity][ask.Action] = true
 		if r.denials[ask.Action] > 0 || !policy.Allows(statements, ask) {
-			return denied(r.service, r.caller.arn, ask.Action, cmp.Or(ask.Resource, "*"))
+			return r.refusal(ask)
 		}
 	}
 	return nil
+}
+
+// refusal words a denial. EKS has words of its own for some of what it does as the caller.
+func (r *request) refusal(ask policy.Request) error {
+	switch {
+	case r.service != "eks":
+	case ask.Action == "ec2:RunInstances" || ask.Action == "ec2:CreateTags":
+		return invalidRequest("You are not authorized to launch instances with this launch template. Encoded authorization failure message: %s", rand.Text())
+	case strings.Contains(ask.Resource, "AWSServiceRoleFor"):
+		return invalidRequest("Failed to validate or create service linked role: %s due to missing permissions for '%s'", lastPart(ask.Resource), ask.Action)
+	}
+	return denied(r.service, r.caller.arn, ask.Action, cmp.Or(ask.Resource, "*"))
 }
 
 // permissions lists what the request needs. Resources are evaluated for IAM's roles only.
@@ -98,6 +112,7 @@ func (r *request) impliedByEKS() (implied []policy.Request) {
 		RoleArn, NodeRole string
 		Tags              map[string]string
 		LaunchTemplate    *struct{}
+		EncryptionConfig  []struct{}
 	}
 	_ = json.Unmarshal(r.body, &in) // The operation reports a bad body.
 	if len(in.Tags) > 0 && r.action != "TagResource" {
@@ -107,6 +122,9 @@ func (r *request) impliedByEKS() (implied []policy.Request) {
 		implied = append(implied, policy.Request{Action: "ec2:DescribeLaunchTemplateVersions"},
 			policy.Request{Action: "ec2:RunInstances"}, tagOnCreate("RunInstances"))
 	}
+	if len(in.EncryptionConfig) > 0 {
+		implied = append(implied, policy.Request{Action: "kms:DescribeKey"}, policy.Request{Action: "kms:CreateGrant"})
+	}
 	switch r.action {
 	case "CreateCluster":
 		implied = append(implied, passRole(in.RoleArn, "eks.amazonaws.com"),
@@ -115,6 +133,8 @@ func (r *request) impliedByEKS() (implied []policy.Request) {
 		linked := r.linkRole("eks-nodegroup.amazonaws.com", "AWSServiceRoleForAmazonEKSNodegroup")
 		implied = append(implied, passRole(in.NodeRole, "eks.amazonaws.com"), linked,
 			policy.Request{Action: "iam:GetRole", Resource: linked.Resource},
+			// Until that role exists, IAM knows no path for it.
+			policy.Request{Action: "iam:GetRole", Resource: "arn:aws:iam::" + r.ID + ":role/" + lastPart(linked.Resource)},
 			policy.Request{Action: "iam:GetRole", Resource: in.NodeRole},
 			policy.Request{Action: "iam:ListAttachedRolePolicies", Resource: in.NodeRole},
 			policy.Request{Action: "ec2:DescribeSubnets"})

@@ -3,6 +3,8 @@ package faults
 
 import (
 	"bufio"
+	"bytes"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +22,8 @@ type Call struct {
 	// Path is the request's path and query.
 	Path      string
 	UserAgent string
+	// Body is what a write sent.
+	Body string
 	// Status is zero until the reply starts, and stays zero if none is sent.
 	Status int
 }
@@ -129,6 +133,10 @@ func (i *Injector) Wrap(protocol Protocol, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		call := protocol.Describe(r)
 		call.Path, call.UserAgent = r.URL.RequestURI(), r.UserAgent()
+		if call.Write {
+			body, _ := io.ReadAll(r.Body) // the endpoint reports one that is cut short
+			call.Body, r.Body = string(body), io.NopCloser(bytes.NewReader(body))
+		}
 		logged := call
 		w = &statusWriter{ResponseWriter: w, injector: i, call: &logged}
 		if installed := i.admit(&logged); installed != nil {

@@ -1,0 +1,256 @@
+package acctest
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/faults"
+)
+
+// faultKind is a way for one call to go wrong.
+type faultKind string
+
+const (
+	faultNone        faultKind = "none"
+	faultRefused     faultKind = "refused"
+	faultLost        faultKind = "reply lost"
+	faultLostRetried faultKind = "reply lost and retried"
+	faultKilled      faultKind = "provider killed"
+	faultInterrupted faultKind = "interrupted"
+)
+
+const (
+	// faultMaxRuns is far more than the stack has calls.
+	faultMaxRuns = 200
+	// faultPolls is how many identical reads in a row make a wait.
+	faultPolls = 4
+)
+
+// faultChain takes one stack through many faults, since a control plane costs far more than a command.
+// It repeats a command, and each call goes wrong the first time that it is made. So each run starts from
+// what the last fault left, and must either reach a new call or succeed.
+type faultChain struct {
+	faultStack
+	// choose gives the fault for a write, or for a wait.
+	choose func(name string, wait bool) faultKind
+
+	mu      sync.Mutex
+	command *Command
+	// cases holds every write and wait seen, by phase and name.
+	cases map[string]faultKind
+	phase string
+	// fired lists the faults of the current run.
+	fired []faultKind
+	// pending is the fault that the rules are to give the call now being matched.
+	pending             faultKind
+	lastWrite, lastRead string
+	repeats             int
+	// conflictsDue counts the kills that came right after an unmarking, whose import is the one manual step.
+	conflictsDue, imports int
+}
+
+func newFaultChain(t *testing.T, choose func(name string, wait bool) faultKind) *faultChain {
+	c := &faultChain{faultStack: newFaultStack(t), choose: choose, cases: map[string]faultKind{}}
+	gets := func(kinds ...faultKind) faults.Matcher {
+		return func(faults.Call) bool { return slices.Contains(kinds, c.pending) }
+	}
+	interrupt := func(faults.Call) {
+		c.running().Interrupt()
+		time.Sleep(300 * time.Millisecond) // so that the call is still in flight when the provider hears of it
+	}
+	c.Faults.Add(faults.Rule{Match: c.decide})
+	c.Faults.Add(faults.Rule{Match: gets(faultRefused), Fail: &faults.Error{Status: 400}})
+	c.Faults.Add(faults.Rule{Match: gets(faultLost, faultLostRetried), LoseReply: true})
+	c.Faults.Add(faults.Rule{Match: gets(faultKilled), After: func(faults.Call) { c.running().KillProvider() }})
+	c.Faults.Add(faults.Rule{Match: faults.All(faults.Writes, gets(faultInterrupted)), After: interrupt})
+	c.Faults.Add(faults.Rule{Match: gets(faultInterrupted), Before: interrupt})
+	return c
+}
+
+func (c *faultChain) running() *Command {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.command
+}
+
+// decide sees each call first, and matches none. The injector tries its rules for one call at a time.
+func (c *faultChain) decide(call faults.Call) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending = faultNone
+	name := faultName(call)
+	if c.repeats++; name != c.lastRead {
+		c.lastRead, c.repeats = name, 1
+	}
+	wait := !call.Write && (c.repeats >= faultPolls && call.Service == "eks" || strings.HasPrefix(call.Action, "watch"))
+	if call.Write {
+		c.lastWrite = name
+	} else {
+		name = "wait in " + name + " after " + c.lastWrite
+	}
+	name = c.phase + ": " + name
+	if c.command == nil || !call.Write && !wait || c.cases[name] != "" {
+		return false
+	}
+	kind := c.choose(name, wait)
+	// A second Ctrl-C would be a kill of Terraform itself, so that case waits for a later run.
+	if kind != faultNone && (slices.Contains(c.fired, faultInterrupted) || slices.Contains(c.fired, faultKilled)) {
+		return false
+	}
+	if c.pending, c.cases[name] = kind, kind; kind != faultNone {
+		c.fired = append(c.fired, kind)
+		c.T.Logf("%s: %s", kind, name)
+	}
+	if kind == faultKilled && faultUnmarks(call) {
+		c.conflictsDue++
+	}
+	return false
+}
+
+// converge repeats an apply until one meets no fault, and checks that this one succeeds.
+func (c *faultChain) converge(phase string, args ...string) {
+	c.T.Helper()
+	for range faultMaxRuns {
+		c.mu.Lock()
+		// One resource at a time, so that a kill finds every other at rest.
+		command := c.Start(append([]string{"apply", "-auto-approve", "-parallelism=1"}, args...)...)
+		c.command, c.phase, c.fired, c.lastWrite = command, phase, nil, "the start"
+		c.mu.Unlock()
+		result := command.Wait()
+		c.mu.Lock()
+		fired := slices.DeleteFunc(c.fired, func(kind faultKind) bool { return kind == faultLostRetried })
+		c.command = nil
+		c.mu.Unlock()
+
+		result.Omits("panic:", "bug in the provider")
+		signalled := slices.Contains(fired, faultKilled) || slices.Contains(fired, faultInterrupted)
+		switch imported := c.followImportHints(result); {
+		case !signalled && strings.Count(result.Output, "\nError: ") > len(fired)+imported:
+			c.T.Fatalf("%s has more errors than its faults %q explain:\n%s", phase, fired, result.Output)
+		case len(fired)+imported == 0:
+			result.OK()
+			return
+		}
+	}
+	c.T.Fatalf("%s did not converge in %d runs", phase, faultMaxRuns)
+}
+
+var faultImportHint = regexp.MustCompile(`(?s)with (efa_\w+\.\w+),(?:[^E]|E[^r])*?import \{\s+to = \S+\s+id = ("[^"]+")`)
+
+// followImportHints pastes the import blocks that a run's conflicts give.
+func (c *faultChain) followImportHints(result Result) int {
+	c.T.Helper()
+	hints := faultImportHint.FindAllStringSubmatch(result.Output, -1)
+	for _, hint := range hints {
+		if c.imports++; c.imports > c.conflictsDue {
+			c.T.Fatalf("a conflict that no kill after an unmarking explains:\n%s", result.Output)
+		}
+		c.file("import_"+hint[1]+".tf", fmt.Sprintf("import {\n  to = %s\n  id = %s\n}\n", hint[1], hint[2]))
+	}
+	return len(hints)
+}
+
+// run builds and destroys the stack, and returns the cases that it met.
+func (c *faultChain) run() map[string]faultKind {
+	c.T.Helper()
+	c.converge("apply")
+	c.checkBuiltOnce()
+	c.converge("destroy", "-destroy", "-target=efa_job.train", "-target=efa_device_plugins.main", "-target=efa_node_labels.gpu")
+	c.checkClusterEmpty()
+	c.converge("destroy", "-destroy")
+	c.CheckNothingLeft()
+	counts := map[faultKind]int{}
+	for _, kind := range c.cases {
+		counts[kind]++
+	}
+	c.T.Logf("cases: %v, with %d imports", counts, c.imports)
+	return c.cases
+}
+
+// faultTransition is long enough for every wait to be seen as one.
+var faultTransition = awsfront.Realism{Transition: time.Second}
+
+func TestFaultSample(t *testing.T) {
+	t.Parallel()
+	seed := faultSeed(t)
+	kinds := []faultKind{faultRefused, faultLost, faultKilled, faultInterrupted}
+	c := newFaultChain(t, func(name string, wait bool) faultKind {
+		// Half of the writes go wrong, and an eighth of the waits.
+		if draw := faultDraw(seed, name, 2*len(kinds)); draw < len(kinds) && (!wait || kinds[draw] == faultInterrupted) {
+			return kinds[draw]
+		}
+		return faultNone
+	})
+	c.provider("max_retries = 0")
+	c.SetRealism(faultTransition)
+	if met := slices.Collect(maps.Values(c.run())); !slices.ContainsFunc(met, func(kind faultKind) bool { return kind != faultNone }) {
+		t.Errorf("seed %d chose no fault", seed)
+	}
+}
+
+func TestFaultEveryWrite(t *testing.T) {
+	if !faultLong {
+		t.Skip("set LAB_LONG=1; TestFaultSample runs a sample")
+	}
+	t.Parallel()
+	var writes []string
+	t.Run("no fault", func(t *testing.T) {
+		for name := range newFaultChain(t, func(string, bool) faultKind { return faultNone }).run() {
+			if !strings.Contains(name, "wait in") {
+				writes = append(writes, name)
+			}
+		}
+		t.Logf("the stack makes %d writes", len(writes))
+	})
+	for _, kind := range []faultKind{faultRefused, faultLost, faultLostRetried, faultKilled, faultInterrupted} {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			c := newFaultChain(t, func(_ string, wait bool) faultKind {
+				if wait {
+					return faultNone
+				}
+				return kind
+			})
+			if kind == faultLost {
+				c.provider("max_retries = 0")
+			}
+			met := c.run()
+			for _, name := range writes {
+				if met[name] != kind {
+					t.Errorf("the chain missed %s", name)
+				}
+			}
+		})
+	}
+}
+
+func TestFaultEveryWait(t *testing.T) {
+	if !faultLong {
+		t.Skip("set LAB_LONG=1; TestFaultSample runs a sample")
+	}
+	t.Parallel()
+	c := newFaultChain(t, func(_ string, wait bool) faultKind {
+		if wait {
+			return faultInterrupted
+		}
+		return faultNone
+	})
+	// Long enough for the next run to meet the same wait again, where it resumes.
+	c.SetRealism(awsfront.Realism{Transition: 4 * time.Second})
+	met := strings.Join(slices.Collect(maps.Keys(c.run())), "\n")
+	for _, wait := range []string{
+		`apply: wait in eks:DescribeCluster`, `apply: wait in eks:DescribeNodegroup \S+/h200`, `apply: wait in eks:DescribeUpdate`, `apply: wait in kubernetes:watch`,
+		`destroy: wait in eks:DescribeCluster`, `destroy: wait in eks:DescribeNodegroup \S+/h200`,
+	} {
+		if !regexp.MustCompile(wait).MatchString(met) {
+			t.Errorf("the chain missed %s", wait)
+		}
+	}
+}
