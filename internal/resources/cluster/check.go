@@ -92,7 +92,11 @@ func (r *clusterResource) checkVersion(ctx context.Context, version string) capa
 	return nil
 }
 
-// unchecked only warns, since EKS applies the same rules itself.
+// unchecked only warns of a missing permission, since EKS applies the same rules itself.
 func unchecked(attribute string, err error) capacity.Findings {
-	return capacity.Found(capacity.Advice, attribute, "Cannot check "+attribute, "%s", tfkit.Explain(err))
+	severity := capacity.Fixed
+	if cloud.IsAccessDenied(err) {
+		severity = capacity.Advice
+	}
+	return capacity.Found(severity, attribute, "Cannot check "+attribute, "%s", tfkit.Explain(err))
 }
