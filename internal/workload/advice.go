@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -91,4 +92,14 @@ func (s Spec) patchAdvice() (advice []*Problem) {
 			"The other ranks start when rank 0 is ready, so the probe must pass without them. Remove it if it cannot."))
 	}
 	return advice
+}
+
+// CheckFit warns of a run that its nodes may not outlast. A zero time is no limit.
+func (s Spec) CheckFit(start, usableUntil time.Time) *Problem {
+	if s.MaxDuration == 0 || usableUntil.IsZero() || !start.Add(s.MaxDuration).After(usableUntil) {
+		return nil
+	}
+	return problem("max_duration", "The job may outlast its capacity",
+		"max_duration is %s, but the nodes are usable for only %s, until %s. Save checkpoints, lower max_duration, or extend the reservation.",
+		s.MaxDuration, max(usableUntil.Sub(start), 0).Round(time.Minute), usableUntil.UTC().Format(time.RFC3339))
 }
