@@ -34,12 +34,12 @@ type Controller struct {
 	in dynamic.ResourceInterface
 }
 
-// FindController returns the Job or else the JobSet of a name, if accept takes it, and otherwise nil.
+// FindController returns the Job or else the JobSet of a name, or nil. If accept is set, it must take the object.
 func (c *Client) FindController(ctx context.Context, namespace, name string, accept func(metav1.Object) bool) (*Controller, error) {
 	for _, kind := range controllerKinds {
 		in := c.Dynamic.Resource(kind).Namespace(namespace)
 		object, err := in.Get(ctx, name, metav1.GetOptions{})
-		if err == nil && accept(object) {
+		if err == nil && (accept == nil || accept(object)) {
 			return &Controller{object, in}, nil
 		}
 		if IgnoreNotFound(err) != nil {

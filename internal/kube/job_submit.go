@@ -44,7 +44,7 @@ func (c *Client) Submit(ctx context.Context, launch Launch) (Job, error) {
 		}
 		job.ID = record.Labels[workload.RunLabel]
 	}
-	existing, err := c.FindController(ctx, spec.Namespace, spec.Name, func(metav1.Object) bool { return true })
+	existing, err := c.FindController(ctx, spec.Namespace, spec.Name, nil)
 	switch {
 	case err != nil:
 		return Job{}, err

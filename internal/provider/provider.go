@@ -8,6 +8,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/datasources/jobpeers"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/job"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/jobwait"
 )
 
 type efaProvider struct{ version string }
@@ -22,9 +26,9 @@ func (p *efaProvider) Metadata(_ context.Context, _ provider.MetadataRequest, re
 }
 
 func (p *efaProvider) Resources(context.Context) []func() resource.Resource {
-	return slices.Concat(clusterResources, awsResources, addonResources, []func() resource.Resource{})
+	return slices.Concat(clusterResources, awsResources, addonResources, []func() resource.Resource{job.New, jobwait.New})
 }
 
 func (p *efaProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return slices.Concat(awsDataSources, []func() datasource.DataSource{})
+	return slices.Concat(awsDataSources, []func() datasource.DataSource{jobpeers.New})
 }

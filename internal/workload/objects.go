@@ -25,6 +25,9 @@ const (
 	DomainAnnotation = "terraform-provider-efa/cluster-domain"
 )
 
+// IsOwnKey reports whether a label or annotation is one that only the provider may set.
+func IsOwnKey(key string) bool { return strings.HasPrefix(key, "terraform-provider-efa/") }
+
 // Keys in a job's record, beside its scripts and files.
 const (
 	// InputsKey holds the inputs that an import restores.
