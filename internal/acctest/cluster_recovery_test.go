@@ -54,7 +54,7 @@ func TestClusterFailedCreate(t *testing.T) {
 
 	// The replacement times out, and fails only later.
 	release := e.Hold(awsfront.ClusterCreate)
-	w.Write(clusterHCL(`timeouts { create = "5s" }`))
+	w.Write(clusterHCL(`timeouts = { create = "5s" }`))
 	w.Apply().OK().Says("tainted", "Warning: The cluster is not finished", "raise this resource's timeouts")
 	e.FailNext(awsfront.ClusterCreate, "InternalFailure", "nor did this one")
 	release()

@@ -144,9 +144,7 @@ func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 			"kubeconfig":                 output("A kubeconfig with a context named after the cluster. It holds no secret, and runs `aws eks get-token`."),
 			"status": output("`creating`, `active`, `updating`, `failed` or `deleting`, as EKS reports it, or `deleted` when the cluster has gone " +
 				"but its role or security group remains. The last three plan a replacement."),
-		},
-		Blocks: map[string]schema.Block{
-			"timeouts": timeouts.Block(ctx, timeouts.Opts{
+			"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
 				Create: true, CreateDescription: "How long to wait for the cluster. Defaults to `30m`. Running out is a warning, and the next apply goes on.",
 				Update: true, UpdateDescription: "How long all the updates of one apply may take. Defaults to `2h`.",
 				Delete: true, DeleteDescription: "How long to wait for the cluster to go. Defaults to `1h`.",
