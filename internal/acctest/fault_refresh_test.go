@@ -22,7 +22,7 @@ var faultCauses = map[int]*regexp.Regexp{
 
 var faultResources = []string{
 	"efa_cluster.main", "efa_node_group.system", "efa_launch_template.gpu", "efa_node_group.gpu",
-	"efa_node_labels.gpu", "efa_device_plugins.main", "efa_job.train", "efa_job_wait.train",
+	"efa_node_labels.gpu", "efa_device_plugins.main", "efa_job.train",
 }
 
 // checkRefresh fails each read that a refresh makes, in each way.

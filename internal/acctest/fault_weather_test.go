@@ -1,6 +1,7 @@
 package acctest
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,32 +53,34 @@ func TestFaultRunningJob(t *testing.T) {
 	s.provider(role)
 
 	// The plan is saved, and applied hours later with sessions that end early, in the middle of waits.
-	s.Plan("-out=saved").Exits(2)
+	s.Plan("-out=saved", "-target=efa_job.train", "-target=efa_node_labels.gpu").Exits(2)
 	s.Advance(5 * time.Hour)
 	s.ExpireSessions()
 	s.SetRealism(faultTransition)
-	expire := func(faults.Call) { s.ExpireSessions() }
-	for _, action := range []string{"DescribeCluster", "DescribeNodegroup", "DescribeUpdate", "DescribeSubnets", "AttachRolePolicy"} {
-		s.Faults.Add(faults.Rule{Match: faults.Action(action), Skip: 2, Times: 1, Before: expire})
+	for _, action := range []string{"DescribeCluster", "DescribeNodegroup", "DescribeUpdate", "AttachRolePolicy"} {
+		expiry := s.Faults.Add(faults.Rule{Match: faults.Action(action), Skip: 3, Times: 1, Before: func(faults.Call) { s.ExpireSessions() }})
+		defer func() { Check(t, faultUnless(expiry.Hits() == 1, "no session expired at "+action)) }()
 	}
-	s.Faults.Add(faults.Rule{Match: faultIsWatch, CutAfter: time.Second})
-	apply := s.Start("apply", "saved")
-	Eventually(t, func() error {
-		if s.Attributes("efa_job.train") == nil || s.Attributes("efa_node_labels.gpu") == nil {
-			return fmt.Errorf("the job has not started")
-		}
-		return nil
-	})
+	s.Apply("saved").OK()
+	s.SetRealism(awsfront.Realism{})
 	k := s.Kube("train")
 	pods := k.AwaitPods("default", "", corev1.PodRunning, 2)
 
+	s.checkSecondWorkspace(role)
+	s.checkRefresh(role)
+
+	s.provider(role)
+	cut := s.Faults.Add(faults.Rule{Match: faultIsWatch, CutAfter: time.Second})
+	var apply *Command
+	s.awaitWatch("the start", func() { apply = s.Start("apply", "-auto-approve") })
 	s.awaitWatch("a cut watch", func() {})
 	s.awaitWatch("an expired token", s.ExpireTokens)
 	s.awaitWatch("an expired session", s.ExpireSessions)
 	s.awaitWatch("a watch that is too old", func() {
-		s.Faults.Clear()
-		gone := s.Faults.Add(faults.Rule{Match: faultIsWatch, Times: 2, Fail: &faults.Error{Status: 410}})
-		Eventually(t, func() error { return faultUnless(gone.Hits() == 2, "the watch has not been refused") })
+		cut.Remove()
+		gone := s.Faults.Add(faults.Rule{Match: faultIsWatch, Times: 1, Fail: &faults.Error{Status: 410}})
+		s.Faults.Add(faults.Rule{Match: faultIsWatch, CutAfter: time.Second})
+		Eventually(t, func() error { return faultUnless(gone.Hits() == 1, "the watch has not been refused") })
 	})
 	s.awaitWatch("a restart of the API server", func() { Check(t, k.Cluster.RestartAPIServer()) })
 	if now := k.AwaitPods("default", "", corev1.PodRunning, 2); now[0].UID != pods[0].UID || now[1].UID != pods[1].UID {
@@ -85,12 +88,6 @@ func TestFaultRunningJob(t *testing.T) {
 	}
 	k.Finish("default", "", 0)
 	apply.Wait().OK()
-	s.SetRealism(awsfront.Realism{})
-	s.checkBuiltOnce()
-
-	s.checkSecondWorkspace(role)
-	s.checkRefresh(role)
-	s.provider(role)
 	s.checkBuiltOnce()
 	s.Destroy().OK()
 	s.CheckNothingLeft()
@@ -102,14 +99,14 @@ func faultUnless(ok bool, problem string) error {
 	if ok {
 		return nil
 	}
-	return fmt.Errorf("%s", problem)
+	return errors.New(problem)
 }
 
 // awaitWatch checks that the provider is watching again after an event.
 func (s faultStack) awaitWatch(event string, cause func()) {
 	s.T.Helper()
-	s.Faults.ResetLog()
 	cause()
+	s.Faults.ResetLog()
 	Eventually(s.T, func() error {
 		accepted := func(call faults.Call) bool { return call.Status == 200 }
 		return faultUnless(len(s.Faults.Calls(faultIsWatch, accepted)) > 0, "no watch after "+event)
