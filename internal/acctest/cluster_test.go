@@ -95,8 +95,9 @@ func TestClusterLifecycle(t *testing.T) {
 
 	// Every setting at once, while updates take time and one that somebody else began is still running.
 	group := clusterGroupIn(e, e.VPCID)
+	moreSubnets := fmt.Sprintf(`subnet_ids = concat(local.subnet_ids, [%q])`, Must(e.AddSubnet(awsfront.Subnet{}))(t))
 	everything := []string{
-		`kubernetes_version = "1.36"`, `subnet_ids = slice(local.subnet_ids, 0, 2)`, `public_access_cidrs = ["203.0.113.0/24"]`,
+		`kubernetes_version = "1.36"`, moreSubnets, `public_access_cidrs = ["203.0.113.0/24"]`,
 		`enabled_log_types = ["api", "audit"]`, `tags = { new = "2" }`, fmt.Sprintf(`additional_security_group_ids = [%q]`, group),
 		fmt.Sprintf(`encryption_key_arn = "arn:aws:kms:us-east-2:%s:key/1234"`, e.ID),
 	}
@@ -110,7 +111,7 @@ func TestClusterLifecycle(t *testing.T) {
 	e.SetRealism(awsfront.Realism{})
 	w.Plan().OK()
 	live := clusterLive(e)
-	if vpc := live.ResourcesVpcConfig; *live.Version != "1.36" || len(vpc.SubnetIds) != 2 || vpc.PublicAccessCidrs[0] != "203.0.113.0/24" ||
+	if vpc := live.ResourcesVpcConfig; *live.Version != "1.36" || len(vpc.SubnetIds) != 4 || vpc.PublicAccessCidrs[0] != "203.0.113.0/24" ||
 		vpc.SecurityGroupIds[0] != group || len(live.Logging.ClusterLogging[0].Types) != 2 || len(live.EncryptionConfig) != 1 || !live.CreatedAt.Equal(*first.CreatedAt) {
 		t.Errorf("after the update: %+v, %+v", live, vpc)
 	}
@@ -132,6 +133,8 @@ func TestClusterLifecycle(t *testing.T) {
 	if vpc := clusterLive(e).ResourcesVpcConfig; vpc.EndpointPublicAccess || len(vpc.SecurityGroupIds) != 0 {
 		t.Errorf("after going back: %+v", vpc)
 	}
+	w.Write(clusterHCL(everything[6], `subnet_ids = slice(local.subnet_ids, 0, 2)`))
+	w.Plan().Fails("EKS cannot change a cluster's zones", "is in us-east-2a, us-east-2b, us-east-2c", "set subnet_ids on the node group")
 	w.Write(clusterHCL())
 	w.Plan().Exits(2).Says("encryption_key_arn", "forces replacement").Omits("A cluster of this name exists")
 

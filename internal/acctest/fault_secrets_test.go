@@ -60,8 +60,8 @@ resource "efa_job" "train" {
 			}
 		}
 	}
-	if !strings.Contains(stored, "PRIVATE KEY") || !strings.Contains(stored, secrets["the registry login"]) {
-		t.Fatal("the job's Secrets lack the ssh key or the registry login, so their absence elsewhere would prove nothing")
+	if !strings.Contains(stored, "PRIVATE KEY") || !strings.Contains(stored, password) {
+		t.Fatal("the job's Secrets lack the ssh key or the password, so their absence elsewhere would prove nothing")
 	}
 	w.Destroy().OK()
 

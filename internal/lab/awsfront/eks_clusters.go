@@ -107,6 +107,7 @@ func (r *request) checkNewCluster(in *eks.CreateClusterInput) error {
 
 // placeCluster checks and sets a cluster's subnets and security groups.
 func (a *Account) placeCluster(vpc *ekstypes.VpcConfigResponse, asked ekstypes.VpcConfigRequest) error {
+	before := vpc.SubnetIds
 	if asked.SubnetIds != nil {
 		vpc.SubnetIds = asked.SubnetIds
 	}
@@ -117,9 +118,8 @@ func (a *Account) placeCluster(vpc *ekstypes.VpcConfigResponse, asked ekstypes.V
 	if err != nil {
 		return err
 	}
-	zones := map[string]bool{}
+	zones := zonesOf(subnets)
 	for _, subnet := range subnets {
-		zones[*subnet.AvailabilityZone] = true
 		if a.freeAddresses(subnet) < minClusterAddresses {
 			return invalidParameter("Subnet %s needs at least %d free IP addresses.", *subnet.SubnetId, minClusterAddresses)
 		}
@@ -127,11 +127,19 @@ func (a *Account) placeCluster(vpc *ekstypes.VpcConfigResponse, asked ekstypes.V
 	if len(zones) < 2 {
 		return invalidParameter("Subnets specified must be in at least two different AZs")
 	}
+	if former, err := a.subnetsIn(vpc.VpcId, before); err == nil && !slices.Equal(zonesOf(former), zones) {
+		return invalidParameter("Provided subnets belong to the AZs %v. But they should belong to the exact set of AZs %v "+
+			"in which subnets were provided during cluster creation.", zones, zonesOf(former))
+	}
 	vpc.VpcId = subnets[0].VpcId
 	if _, err := a.securityGroups(vpc.SecurityGroupIds...); err != nil {
 		return invalidParameter("%s", asFailure(err).message)
 	}
 	return nil
+}
+
+func zonesOf(subnets []ec2types.Subnet) []string {
+	return slices.Compact(slices.Sorted(slices.Values(each(subnets, func(s ec2types.Subnet) string { return *s.AvailabilityZone }))))
 }
 
 // subnetsIn returns subnets that share a VPC, which must be the given one unless that is nil.

@@ -17,7 +17,7 @@ func (r *clusterResource) check(ctx context.Context, diags *diag.Diagnostics, pl
 	var found capacity.Findings
 	vpc := state.VPC.ValueString()
 	if !plan.SubnetIDs.Equal(state.SubnetIDs) && tfkit.Known(ctx, plan.SubnetIDs) {
-		vpc, found = r.checkSubnets(ctx, tfkit.Strings(plan.SubnetIDs), vpc)
+		vpc, found = r.checkSubnets(ctx, tfkit.Strings(plan.SubnetIDs), state)
 	}
 	if groups := tfkit.Strings(plan.SecurityGroups); len(groups) > 0 && vpc != "" && !plan.SecurityGroups.Equal(state.SecurityGroups) {
 		found = append(found, r.checkSecurityGroups(ctx, groups, vpc)...)
@@ -29,7 +29,8 @@ func (r *clusterResource) check(ctx context.Context, diags *diag.Diagnostics, pl
 }
 
 // checkSubnets also returns the cluster's VPC, which for a new cluster is that of its subnets.
-func (r *clusterResource) checkSubnets(ctx context.Context, ids []string, vpc string) (string, capacity.Findings) {
+func (r *clusterResource) checkSubnets(ctx context.Context, ids []string, state model) (string, capacity.Findings) {
+	vpc := state.VPC.ValueString()
 	if len(ids) == 0 {
 		return vpc, capacity.Found(capacity.Fixed, "subnet_ids", "No subnets", "subnet_ids is empty. Give subnets in at least two zones.")
 	}
@@ -40,8 +41,11 @@ func (r *clusterResource) checkSubnets(ctx context.Context, ids []string, vpc st
 		return vpc, unchecked("subnet_ids", err)
 	}
 	found := capacity.CheckClusterSubnets(subnets)
-	if vpc != "" || found.Blocking() {
+	if found.Blocking() {
 		return vpc, found
+	}
+	if vpc != "" {
+		return vpc, r.checkSameZones(ctx, subnets, tfkit.Strings(state.SubnetIDs))
 	}
 	vpc = subnets[0].VPC
 	if hasDNS, err := r.AWS.VPCHasDNS(ctx, vpc); err != nil {
@@ -51,6 +55,26 @@ func (r *clusterResource) checkSubnets(ctx context.Context, ids []string, vpc st
 			"Nodes in %s cannot join the cluster until it has them. Set enable_dns_hostnames and enable_dns_support on the VPC.", vpc)...)
 	}
 	return vpc, found
+}
+
+// checkSameZones refuses rather than replaces: the usual reason for another zone is a capacity block, whose nodes do not need it here.
+func (r *clusterResource) checkSameZones(ctx context.Context, subnets []capacity.Subnet, formerIDs []string) capacity.Findings {
+	former, err := r.AWS.Subnets(ctx, formerIDs)
+	if err != nil || zones(former) == zones(subnets) {
+		return nil // a former subnet may have been deleted, and EKS checks too
+	}
+	return capacity.Found(capacity.Fixed, "subnet_ids", "EKS cannot change a cluster's zones",
+		"The cluster is in %s, and subnet_ids would put it in %s. Keep a subnet in each of its zones and in no other. "+
+			"For nodes in another zone, set subnet_ids on the node group.", zones(former), zones(subnets))
+}
+
+func zones(subnets []capacity.Subnet) string {
+	var names []string
+	for _, subnet := range subnets {
+		names = append(names, subnet.Zone)
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
 }
 
 func (r *clusterResource) checkSecurityGroups(ctx context.Context, ids []string, vpc string) (found capacity.Findings) {

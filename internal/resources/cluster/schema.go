@@ -94,7 +94,7 @@ func (r *clusterResource) Schema(ctx context.Context, _ resource.SchemaRequest, 
 				ElementType: types.StringType,
 				Validators:  []validator.Set{setvalidator.NoNullValues(), setvalidator.ValueStringsAre(subnetRule)},
 				MarkdownDescription: "Subnets for the control plane, in at least two zones of one VPC. Node groups choose among them by default. " +
-					"Changing them replaces the cluster only if they are in another VPC.",
+					"They can be changed in place within the same zones, which EKS fixes at creation. Subnets of another VPC replace the cluster.",
 			},
 			"kubernetes_version": schema.StringAttribute{
 				Optional:   true,
