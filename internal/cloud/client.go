@@ -125,6 +125,12 @@ func (c *Client) observeReplies(stack *middleware.Stack) error {
 	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("ObserveReplies", observe), middleware.Before)
 }
 
+// CheckCredentials fetches the credentials that later requests use.
+func (c *Client) CheckCredentials(ctx context.Context) error {
+	_, err := c.credentials.Retrieve(ctx)
+	return err
+}
+
 // ForgetCredentials makes the next request or token fetch its credentials anew.
 func (c *Client) ForgetCredentials() {
 	if cache, ok := c.credentials.(*aws.CredentialsCache); ok {

@@ -14,8 +14,11 @@ var ErrNotFound = errors.New("not found")
 
 var (
 	expiredCredentialCodes = map[string]struct{}{"ExpiredToken": {}, "ExpiredTokenException": {}, "RequestExpired": {}}
-	deniedAction           = regexp.MustCompile(`not authorized to perform:? ([a-z0-9-]+:[A-Za-z]+)`)
+	deniedAction           = regexp.MustCompile(`(?:not authorized to perform:? |missing permissions for ')([a-z0-9-]+:[A-Za-z]+)`)
 )
+
+// EKS tries a node group's launch with the caller's rights, and does not say which one was missing.
+const launchRefusal = "not authorized to launch instances"
 
 // ErrorCode returns AWS's code for err, or "" when AWS did not answer with one.
 func ErrorCode(err error) string {
@@ -49,7 +52,8 @@ func IsNotFound(err error) bool {
 
 // IsAccessDenied reports whether IAM refused the call.
 func IsAccessDenied(err error) bool {
-	return HasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation")
+	return HasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation") ||
+		HasMessage(err, "InvalidRequestException", "missing permissions for", launchRefusal)
 }
 
 // DeniedAction names the IAM action that the caller lacks, or "" when err is no refusal.
@@ -60,6 +64,9 @@ func DeniedAction(err error) string {
 	// The message wins: a call can be refused for another action, such as iam:PassRole.
 	if match := deniedAction.FindStringSubmatch(err.Error()); match != nil {
 		return match[1]
+	}
+	if strings.Contains(err.Error(), launchRefusal) {
+		return "ec2:RunInstances or ec2:CreateTags"
 	}
 	if op, ok := errors.AsType[*smithy.OperationError](err); ok {
 		return strings.ToLower(op.Service()) + ":" + op.Operation()

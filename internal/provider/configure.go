@@ -64,6 +64,12 @@ func (p *efaProvider) Configure(ctx context.Context, req provider.ConfigureReque
 	if tfkit.Failed(diags, "Cannot configure the provider", err) {
 		return
 	}
+	// Otherwise a plan of new resources would pass, since its checks only warn of what they cannot read.
+	if err := client.CheckCredentials(ctx); err != nil {
+		diags.AddError("No AWS credentials", tfkit.Explain(err)+"\n\nThe provider takes them from where the AWS CLI does: the environment, "+
+			"a profile (see profile and shared_config_files), a web identity or the machine's role. Then it applies assume_role.")
+		return
+	}
 	checkAccount(ctx, diags, client, tfkit.Strings(config.AllowedAccounts))
 	clients := &tfkit.Clients{AWS: client}
 	resp.ResourceData, resp.DataSourceData = clients, clients

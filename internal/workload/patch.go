@@ -39,6 +39,12 @@ func (s Spec) patch(template corev1.PodTemplateSpec) (corev1.PodTemplateSpec, *P
 			"The patch cannot be used: %v.\n\nWrite part of a Pod, beginning with metadata or spec, as in:\n\n"+
 				"  spec:\n    containers:\n    - name: %s\n      imagePullPolicy: Always", err, MainContainer)
 	}
+	// The gate checks the limits that the command will have, so it runs with the same rights.
+	for i, container := range patched.Spec.InitContainers {
+		if container.Name == GateContainer && container.SecurityContext == nil {
+			patched.Spec.InitContainers[i].SecurityContext = mainContainer(patched.Spec).SecurityContext
+		}
+	}
 	return patched, nil
 }
 
