@@ -1,0 +1,71 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// OwnedFields is the server's record of the fields that a manager has applied to an object.
+func OwnedFields(object metav1.Object, manager string) json.RawMessage {
+	for _, entry := range object.GetManagedFields() {
+		if entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.FieldsV1 != nil {
+			return entry.FieldsV1.GetRawBytes()
+		}
+	}
+	return json.RawMessage("{}")
+}
+
+// Drift describes the fields that the manager owned after its apply and owns no more.
+//
+// The server takes a field from its owner when someone else changes or removes it. So this needs no
+// write access, as a dry run would, and is blind to defaults, respelt values and what others add.
+func Drift(live metav1.Object, manager string, applied json.RawMessage) (changes []string, err error) {
+	before, err := fieldSet(applied)
+	if err != nil {
+		return nil, err
+	}
+	now, err := fieldSet(OwnedFields(live, manager))
+	if err != nil {
+		return nil, err
+	}
+	lost := before.Difference(now)
+	for _, entry := range live.GetManagedFields() {
+		if entry.FieldsV1 == nil || entry.Manager == manager {
+			continue
+		}
+		theirs, err := fieldSet(entry.FieldsV1.GetRawBytes())
+		if err != nil {
+			return nil, err
+		}
+		changes = append(changes, describe(lost.Intersection(theirs), "was changed by "+entry.Manager)...)
+		lost = lost.Difference(theirs)
+	}
+	return append(changes, describe(lost, "was removed")...), nil
+}
+
+func fieldSet(encoded []byte) (*fieldpath.Set, error) {
+	set := fieldpath.NewSet()
+	if err := set.FromJSON(bytes.NewReader(encoded)); err != nil {
+		return nil, fmt.Errorf("reading managed fields: %w", err)
+	}
+	return set, nil
+}
+
+// describe names a field once, and not again for each field inside it.
+func describe(fields *fieldpath.Set, event string) (changes []string) {
+	fields.Iterate(func(field fieldpath.Path) {
+		for depth := 1; depth < len(field); depth++ {
+			if fields.Has(field[:depth]) {
+				return
+			}
+		}
+		// Terraform would print each quote with a backslash.
+		changes = append(changes, strings.ReplaceAll(strings.TrimPrefix(field.String(), "."), `"`, "")+" "+event)
+	})
+	return changes
+}

@@ -1,0 +1,147 @@
+// Package deviceplugins is the efa_device_plugins resource.
+package deviceplugins
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+const defaultTimeout = 30 * time.Minute
+
+type devicePlugins struct{ tfkit.Resource }
+
+// New returns the resource.
+func New() resource.Resource { return &devicePlugins{tfkit.Resource{TypeName: "efa_device_plugins"}} }
+
+func (r *devicePlugins) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var config model
+	resp.Diagnostics.Append(req.Config.Get(ctx, &config)...)
+	if !slices.ContainsFunc(config.slots(), func(s slot) bool { return !s.disabled() }) {
+		resp.Diagnostics.AddAttributeError(path.Root("efa"), "Both plugins are disabled", "Enable efa or nvidia, or remove this resource.")
+	}
+}
+
+// ModifyPlan shows the images, and so a new pinned version, before it is applied.
+func (r *devicePlugins) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() || r.Clients == nil {
+		return
+	}
+	var plan model
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() || !tfkit.Known(ctx, plan.EFA, plan.NVIDIA) {
+		return
+	}
+	plan.Digest = types.StringValue(tfkit.Digest(plan.build(r.AWS.Region, &resp.Diagnostics)))
+	resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
+}
+
+func (r *devicePlugins) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	var plan model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
+	resp.Diagnostics.Append(diags...)
+	r.apply(ctx, limit, plan, &kube.ObjectSet{}, &resp.State, resp.Private, &resp.Diagnostics)
+}
+
+func (r *devicePlugins) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var plan, state model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	limit, diags := plan.Timeouts.Update(ctx, defaultTimeout)
+	resp.Diagnostics.Append(diags...)
+	r.apply(ctx, limit, plan, state.Set(state.refs()), &resp.State, resp.Private, &resp.Diagnostics)
+}
+
+func (r *devicePlugins) apply(ctx context.Context, limit time.Duration, plan model, set *kube.ObjectSet, state *tfsdk.State, private tfkit.PrivateState, diags *diag.Diagnostics) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	cluster, objects := plan.ClusterName.ValueString(), plan.build(r.AWS.Region, diags)
+	if diags.HasError() || !r.ApplySet(ctx, cluster, set, objects, cluster, diags) {
+		return
+	}
+	plan.ID = plan.ClusterName
+	plan.Track(ctx, set, private, diags)
+	diags.Append(state.Set(ctx, plan)...)
+	if set.Digest != "" {
+		r.warnOfRivals(ctx, plan, diags)
+	}
+}
+
+func (r *devicePlugins) warnOfRivals(ctx context.Context, m model, diags *diag.Diagnostics) {
+	client, err := r.Kube(ctx, m.ClusterName.ValueString())
+	if err == nil {
+		err = kube.Each(ctx, client.DaemonSets(""), metav1.ListOptions{}, func(other *appsv1.DaemonSet) {
+			for _, s := range m.slots() {
+				if !s.disabled() && s.Rival(other) {
+					diags.AddAttributeWarning(path.Root(s.attribute), "Another DaemonSet runs the same plugin", fmt.Sprintf(
+						"%s/%s also offers %s. On a node that has both, each takes the devices from the other. "+
+							"Remove it, keep the two on different nodes, or set %s = { enabled = false }.", other.Namespace, other.Name, s.Resource, s.attribute))
+				}
+			}
+		})
+	}
+	if err != nil {
+		diags.AddWarning("Cannot look for other device plugins", tfkit.Explain(err))
+	}
+}
+
+func (r *devicePlugins) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var state model
+	if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); resp.Diagnostics.HasError() {
+		return
+	}
+	if r.RefreshSet(ctx, &state.ObjectSetModel, state.refs(), req.Private, &resp.Diagnostics) {
+		resp.State.RemoveResource(ctx)
+		return
+	}
+	resp.Diagnostics.Append(resp.State.Set(ctx, state)...)
+}
+
+func (r *devicePlugins) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	var state model
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	limit, diags := state.Timeouts.Delete(ctx, defaultTimeout)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	r.DeleteSet(ctx, state.ObjectSetModel, state.refs(), &resp.Diagnostics)
+}
+
+func (r *devicePlugins) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	if _, ok := tfkit.SplitImportID(&resp.Diagnostics, req.ID, "CLUSTER"); !ok {
+		return
+	}
+	var state model
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("id"), req.ID)...)
+	resp.Diagnostics.Append(resp.State.Get(ctx, &state)...)
+	set, found := r.ImportSet(ctx, req.ID, state.refs(), &resp.Diagnostics)
+	if resp.Diagnostics.HasError() {
+		return
+	}
+	for _, s := range state.slots() {
+		var live *unstructured.Unstructured
+		if i := slices.Index(set.Refs, s.Ref()); i >= 0 {
+			live = found[i]
+		}
+		tfkit.Failed(&resp.Diagnostics, "Cannot import "+r.TypeName, s.restore(ctx, live, r.AWS.Region))
+	}
+	state.ClusterName = state.ID
+	state.build(r.AWS.Region, &resp.Diagnostics)
+	state.Track(ctx, set, resp.Private, &resp.Diagnostics)
+	resp.Diagnostics.Append(resp.State.Set(ctx, state)...)
+}

@@ -1,0 +1,160 @@
+package tfkit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/listdefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/manifest"
+)
+
+// ObjectSetModel is the part of a model that tracks a kube.ObjectSet.
+type ObjectSetModel struct {
+	ClusterName types.String `tfsdk:"cluster_name"`
+	OwnerID     types.String `tfsdk:"owner_id"`
+	Digest      types.String `tfsdk:"digest"`
+	Drift       types.List   `tfsdk:"drift"`
+}
+
+// WithObjectSet adds the attributes of ObjectSetModel to a schema's.
+func WithObjectSet(attributes map[string]schema.Attribute) map[string]schema.Attribute {
+	attributes["cluster_name"] = HostCluster()
+	attributes["owner_id"] = schema.StringAttribute{
+		Computed:            true,
+		MarkdownDescription: "The value of the annotation `" + kube.OwnerAnnotation + "`, which tells this resource's objects from another's.",
+		PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+	}
+	attributes["digest"] = schema.StringAttribute{
+		Computed:            true,
+		MarkdownDescription: "A fingerprint of the objects as last applied. Null after an apply that did not finish, so that the next one does.",
+	}
+	attributes["drift"] = SelfEmptyingDrift()
+	return attributes
+}
+
+// HostCluster is the cluster_name of a resource that lives in a cluster.
+func HostCluster() schema.StringAttribute {
+	return schema.StringAttribute{
+		Required:            true,
+		MarkdownDescription: "The EKS cluster, as `efa_cluster`'s `id` or the name of any other. Changing it replaces this resource.",
+		PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
+	}
+}
+
+// SelfEmptyingDrift is always planned empty, so that whatever a refresh puts in it shows as an update.
+func SelfEmptyingDrift() schema.ListAttribute {
+	drift := DriftAttribute()
+	drift.Default = listdefault.StaticValue(ListOf(nil))
+	return drift
+}
+
+// DriftOf keeps a list of changes short enough to read in a plan.
+func DriftOf(changes []string) types.List {
+	const shown = 20
+	if len(changes) > shown {
+		changes = append(changes[:shown:shown], "and more")
+	}
+	return ListOf(changes)
+}
+
+// PrivateState is the framework's private state, whose type has no public name.
+type PrivateState interface {
+	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
+	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
+}
+
+// Only drift rests on private state, because Terraform withholds it when it replaces a tainted resource.
+const fieldsKey = "applied_fields"
+
+// Set gives the set that the model tracks.
+func (m ObjectSetModel) Set(refs []manifest.Ref) *kube.ObjectSet {
+	return &kube.ObjectSet{Owner: m.OwnerID.ValueString(), Digest: m.Digest.ValueString(), Refs: refs}
+}
+
+// Track records a set in the model.
+func (m *ObjectSetModel) Track(ctx context.Context, set *kube.ObjectSet, private PrivateState, diags *diag.Diagnostics) {
+	m.OwnerID, m.Digest, m.Drift = types.StringValue(set.Owner), StringOrNull(set.Digest), ListOf(nil)
+	fields, err := json.Marshal(set.Fields)
+	if !Failed(diags, "Cannot record the applied fields", err) {
+		diags.Append(private.SetKey(ctx, fieldsKey, fields)...)
+	}
+}
+
+// ApplySet applies objects, and reports whether it came as far as writing, after which the set must be saved.
+func (r *Resource) ApplySet(ctx context.Context, cluster string, set *kube.ObjectSet, objects []*unstructured.Unstructured, importID string, diags *diag.Diagnostics) bool {
+	creating := set.Owner == ""
+	client, err := r.AwaitKube(ctx, cluster)
+	if err == nil {
+		err = client.ApplySet(ctx, set, objects, Digest(objects))
+	}
+	wrote := set.Fields != nil
+	_, conflict := errors.AsType[*kube.ConflictError](err)
+	switch {
+	case conflict && creating:
+		diags.AddError("Object already exists", err.Error()+". "+ImportHint(r.TypeName, importID))
+	case conflict:
+		diags.AddError("Object already exists", err.Error()+", and this resource did not make it. Delete it, or leave it out. "+
+			"To adopt it, remove this resource from the state and import it with the id "+importID+".")
+	case wrote && errors.Is(err, context.Canceled):
+		// An error would taint a new resource, and have its objects deleted before they are made again.
+		diags.AddWarning("Apply interrupted", err.Error()+". The next apply finishes it.")
+	default:
+		Failed(diags, "Cannot apply "+r.TypeName, err)
+	}
+	return wrote
+}
+
+// RefreshSet looks for drift, and reports whether the objects or their cluster are certainly gone.
+func (r *Resource) RefreshSet(ctx context.Context, m *ObjectSetModel, refs []manifest.Ref, private PrivateState, diags *diag.Diagnostics) (gone bool) {
+	client, err := r.Kube(ctx, m.ClusterName.ValueString())
+	if cloud.IsNotFound(err) {
+		return true
+	}
+	summary, set := "Cannot read "+r.TypeName, m.Set(refs)
+	fields, more := private.GetKey(ctx, fieldsKey)
+	if diags.Append(more...); err == nil && fields != nil {
+		err = json.Unmarshal(fields, &set.Fields)
+	}
+	if Failed(diags, summary, err) {
+		return false
+	}
+	drift, exists, err := client.SetDrift(ctx, set)
+	if Failed(diags, summary, err) {
+		return false
+	}
+	m.Drift = DriftOf(drift)
+	return !exists
+}
+
+// ImportSet adopts those of the objects that exist. It returns nil after an error.
+func (r *Resource) ImportSet(ctx context.Context, cluster string, refs []manifest.Ref, diags *diag.Diagnostics) (*kube.ObjectSet, []*unstructured.Unstructured) {
+	client, err := r.Kube(ctx, cluster)
+	if Failed(diags, "Cannot import "+r.TypeName, err) {
+		return nil, nil
+	}
+	set, live, err := client.ImportSet(ctx, refs)
+	Failed(diags, "Cannot import "+r.TypeName, err)
+	return set, live
+}
+
+// DeleteSet deletes the objects, unless their cluster has taken them with it.
+func (r *Resource) DeleteSet(ctx context.Context, m ObjectSetModel, refs []manifest.Ref, diags *diag.Diagnostics) {
+	client, err := r.Kube(ctx, m.ClusterName.ValueString())
+	if cloud.IsNotFound(err) {
+		return
+	}
+	if err == nil {
+		err = client.DeleteSet(ctx, m.Set(refs))
+	}
+	Failed(diags, "Cannot delete "+r.TypeName, err)
+}
