@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
 )
@@ -65,6 +66,11 @@ func groupLabelFault(key, value string) string {
 	const longestKey = 63
 	if len(key) > longestKey || value == "" {
 		return fmt.Sprintf("EKS takes keys of at most %d characters, prefix included, and no empty value.", longestKey)
+	}
+	for _, prefix := range []string{"kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"} {
+		if strings.HasPrefix(key, prefix) {
+			return "EKS reserves the prefix " + prefix + ". Use another."
+		}
 	}
 	return ""
 }
