@@ -1,6 +1,11 @@
 package nccl
 
-import "slices"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
 
 // MinNodesToPair is the smallest group in which a slow pair has a healthy one to compare with.
 const MinNodesToPair = 4
@@ -126,4 +131,23 @@ func (s *Search) Finding() Finding {
 		}
 	}
 	return f
+}
+
+// Describe says what to do about the finding, calling each node by name(node).
+func (f Finding) Describe(name func(node string) string) string {
+	switch {
+	case f.Best == 0:
+		return "Testing the nodes in pairs named no slow one: the test of every pair failed."
+	case len(f.Slow)+len(f.Undecided) == 0:
+		return fmt.Sprintf("No node is slower than the others: in pairs, the best reached %.2f GB/s and all came near it. "+
+			"The minimum may be too high for this type, size and number of nodes, or the nodes too far apart in the network.", f.Best)
+	}
+	lines := []string{fmt.Sprintf("In pairs, the best nodes reached %.2f GB/s.", f.Best), ""}
+	for _, node := range slices.Sorted(maps.Keys(f.Slow)) {
+		lines = append(lines, fmt.Sprintf("  Slow: %s reached %.2f GB/s with a healthy partner", name(node), f.Slow[node]))
+	}
+	for _, node := range f.Undecided {
+		lines = append(lines, fmt.Sprintf("  Suspect: %s could not be given a healthy partner", name(node)))
+	}
+	return strings.Join(append(lines, "", "Terminate a slow instance, so that EKS launches another, and apply again."), "\n")
 }

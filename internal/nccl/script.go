@@ -2,6 +2,8 @@ package nccl
 
 import (
 	_ "embed"
+	"errors"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -38,7 +40,7 @@ func (t Test) Env() map[string]string {
 		pairs[i] = pair.Name()
 	}
 	return map[string]string{
-		"CHECK_DIR":         t.Dir,
+		"CHECK_DIR":         strings.ReplaceAll(t.Dir, "$", "$$"), // Kubernetes would expand $(NAME)
 		"CHECK_COLLECTIVES": strings.Join(t.Collectives, " "),
 		"CHECK_PAIRS":       strings.Join(pairs, " "),
 		"CHECK_OPTIONS": strings.Join([]string{"-b", number(t.MinBytes), "-e", number(t.MaxBytes),
@@ -56,4 +58,18 @@ func (t Test) Largest() int64 {
 		size *= t.StepFactor
 	}
 	return size
+}
+
+var sizeText = regexp.MustCompile(`^(\d+) ?(?:([KMG])(?:IB|I)?)?$`)
+
+// ParseSize reads a message size. K, M and G count in 1,024s, as they do for nccl-tests.
+func ParseSize(text string) (int64, error) {
+	const largest = 1 << 40
+	if match := sizeText.FindStringSubmatch(strings.ToUpper(text)); match != nil {
+		shift := map[string]int{"K": 10, "M": 20, "G": 30}[match[2]]
+		if n, err := strconv.ParseInt(match[1], 10, 64); err == nil && n > 0 && n <= largest>>shift {
+			return n << shift, nil
+		}
+	}
+	return 0, errors.New(`write a whole number from 1 byte to 1024G, such as 4096, "512M" or "8G"`)
 }

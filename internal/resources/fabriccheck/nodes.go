@@ -1,0 +1,104 @@
+package fabriccheck
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
+)
+
+// nodeWait is how long EKS itself gives a node to join.
+const nodeWait = 15 * time.Minute
+
+// awaitNodes waits until the group has as many sound nodes as it should, and otherwise names each instance that is not one.
+func (c *check) awaitNodes(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, nodeWait)
+	defer cancel()
+	mirror := kube.Watch[*corev1.Node](ctx, c.kube.Nodes(), metav1.ListOptions{LabelSelector: hardware.LabelNodeGroup + "=" + c.group.Name})
+	var faults []string
+	sound := 0
+	err := kube.Until(ctx, func() (bool, string, error) {
+		faults, sound, c.instances = nil, 0, map[string]string{}
+		for _, node := range mirror.Items() {
+			c.instances[node.Name] = workload.InstanceOf(node)
+			if found := c.faultsOf(node); len(found) > 0 {
+				faults = append(faults, c.nameOf(node.Name)+" "+strings.Join(found, ", and "))
+			} else {
+				sound++
+			}
+		}
+		return sound >= c.group.DesiredSize, fmt.Sprintf("%d of %d nodes are ready", sound, c.group.DesiredSize), nil
+	}, mirror)
+	if !errors.Is(err, context.DeadlineExceeded) || c.instances == nil {
+		return err
+	}
+	slices.Sort(faults)
+	return &workload.Problem{Attribute: "node_group_name", Summary: "Not all nodes are ready", Detail: fmt.Sprintf(
+		"%d of the %d nodes of group %q are Ready with all their devices.\n\n  %s\n\n"+
+			"A node that offers none of a device lacks its plugin: see efa_device_plugins. One that offers too few has a fault: "+
+			"terminate its instance, and EKS launches another. The next apply repeats only the check.",
+		sound, c.group.DesiredSize, c.group.Name, strings.Join(append(faults, c.absentees(ctx)...), "\n  "))}
+}
+
+func (c *check) faultsOf(node *corev1.Node) (faults []string) {
+	if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	}) {
+		faults = append(faults, "is not Ready")
+	}
+	if node.Spec.Unschedulable {
+		faults = append(faults, "is cordoned")
+	}
+	offers := func(resource corev1.ResourceName, want int) {
+		if have := node.Status.Allocatable.Name(resource, "").Value(); have < int64(want) {
+			faults = append(faults, fmt.Sprintf("offers %d of %d %s", have, want, resource))
+		}
+	}
+	offers(hardware.ResourceGPU, c.group.Type.GPUs)
+	offers(hardware.ResourceEFA, c.group.EFAs)
+	return faults
+}
+
+// absentees describes the part of the group that Kubernetes does not know of.
+func (c *check) absentees(ctx context.Context) (lines []string) {
+	ctx, cancel := tfkit.Detached(ctx)
+	defer cancel()
+	instances, err := c.AWS.NodeGroupInstances(ctx, c.group.Cluster, c.group.Name)
+	if err != nil {
+		return []string{"the group's instances cannot be listed: " + tfkit.Explain(err)}
+	}
+	joined := map[string]bool{}
+	for _, instance := range c.instances {
+		joined[instance] = true
+	}
+	for _, instance := range instances {
+		if !joined[instance.ID] {
+			lines = append(lines, fmt.Sprintf("instance %s is %s and has not joined the cluster", instance.ID, instance.State))
+		}
+	}
+	if missing := c.group.DesiredSize - len(instances); missing > 0 {
+		lines = append(append(lines, fmt.Sprintf("EC2 has not launched %d of the instances", missing)), c.group.Issues...)
+	}
+	return lines
+}
+
+func (c *check) nameOf(node string) string {
+	if instance := c.instances[node]; instance != "" {
+		return fmt.Sprintf("instance %s (node %s)", instance, node)
+	}
+	return "node " + node
+}
+
+func (c *check) nodeSummary() string {
+	return fmt.Sprintf("Ready: %d x %s, each with GPUs: %d, EFAs: %d", c.group.DesiredSize, c.group.Type.Name, c.group.Type.GPUs, c.group.EFAs)
+}

@@ -1,0 +1,150 @@
+// Package fabriccheck is the efa_fabric_check resource.
+package fabriccheck
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+const (
+	defaultTimeout = 45 * time.Minute
+	// groupKey holds the group's creation time in private state, which tells it from a later one of the same name.
+	groupKey = "group_created"
+)
+
+type fabricCheck struct{ tfkit.Resource }
+
+// New returns the resource.
+func New() resource.Resource { return &fabricCheck{tfkit.Resource{TypeName: "efa_fabric_check"}} }
+
+func (r *fabricCheck) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
+	var config model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
+		return
+	}
+	test := config.test()
+	if tfkit.Known(ctx, config.MinBytes, config.MaxBytes) && test.MaxBytes > 0 && test.MinBytes > test.MaxBytes {
+		resp.Diagnostics.AddAttributeError(path.Root("min_bytes"), "min_bytes is above max_bytes",
+			fmt.Sprintf("They are %d and %d bytes. Lower min_bytes, or raise max_bytes.", test.MinBytes, test.MaxBytes))
+	}
+	if tfkit.Known(ctx, config.Collectives) && len(test.Collectives) == 0 && config.MinBus.ValueFloat64() > 0 {
+		resp.Diagnostics.AddAttributeError(path.Root("min_bus_gbytes_per_second"), "No test would measure the bandwidth",
+			"collectives is empty. Name one, or remove the minimum.")
+	}
+	for _, problem := range config.spec(test, 1).Check() {
+		tfkit.JobFailed(&resp.Diagnostics, "", problem)
+	}
+}
+
+// ModifyPlan keeps a result through an update, which for a check that has passed can only be of its timeouts.
+func (r *fabricCheck) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() || req.State.Raw.IsNull() {
+		return
+	}
+	var plan, state model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	if state.Status.ValueString() == passed {
+		plan.outcome = state.outcome
+		resp.Diagnostics.Append(resp.Plan.Set(ctx, plan)...)
+	}
+}
+
+func (r *fabricCheck) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	var plan model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
+	resp.Diagnostics.Append(diags...)
+	r.apply(ctx, limit, plan, &resp.State, resp.Private, &resp.Diagnostics)
+}
+
+func (r *fabricCheck) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var plan model
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
+	if plan.Status.ValueString() == passed {
+		resp.State.Raw = req.Plan.Raw
+		return
+	}
+	limit, _ := plan.Timeouts.Create(ctx, defaultTimeout) // validation has parsed it
+	limit, diags := plan.Timeouts.Update(ctx, limit)
+	resp.Diagnostics.Append(diags...)
+	r.apply(ctx, limit, plan, &resp.State, resp.Private, &resp.Diagnostics)
+}
+
+// apply leaves the state as it was after a failure, so the next apply checks again.
+func (r *fabricCheck) apply(ctx context.Context, limit time.Duration, plan model, state *tfsdk.State, private tfkit.PrivateState, diags *diag.Diagnostics) {
+	if diags.HasError() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	const summary = "Cannot check the fabric"
+	group, err := r.AWS.AwaitNodeGroup(ctx, plan.ClusterName.ValueString(), plan.NodeGroupName.ValueString())
+	if cloud.IsNotFound(err) {
+		diags.AddAttributeError(path.Root("node_group_name"), "Node group not found",
+			fmt.Sprintf("%v\n\nCheck cluster_name and node_group_name. If this configuration creates the group, refer to that resource's id.", err))
+		return
+	}
+	if tfkit.Failed(diags, summary, err) {
+		return
+	}
+	c := &check{Clients: r.Clients, model: plan, group: group, diags: diags}
+	if plan.outcome, err = c.run(ctx); tfkit.JobFailed(diags, summary, err) || diags.HasError() {
+		return
+	}
+	plan.ID = types.StringValue(group.Cluster + "/" + group.Name)
+	diags.Append(private.SetKey(ctx, groupKey, creationOf(group.NodeGroup))...)
+	diags.Append(state.Set(ctx, plan)...)
+}
+
+func creationOf(group cloud.NodeGroup) []byte {
+	return strconv.AppendInt(nil, group.CreatedAt.UnixMilli(), 10)
+}
+
+// Read forgets a result whose group has gone, and notices when a deferred check can run.
+func (r *fabricCheck) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var state model
+	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	checked, diags := req.Private.GetKey(ctx, groupKey)
+	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+		return
+	}
+	var drift []string
+	group, err := r.AWS.NodeGroup(ctx, state.ClusterName.ValueString(), state.NodeGroupName.ValueString())
+	if err == nil && state.Status.ValueString() == deferred {
+		drift, err = r.whyDue(ctx, state, group)
+	}
+	if cloud.IsNotFound(err) || err == nil && checked != nil && string(checked) != string(creationOf(group)) {
+		resp.State.RemoveResource(ctx)
+		return
+	}
+	if !tfkit.Failed(&resp.Diagnostics, "Cannot read the checked node group", err) {
+		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("drift"), tfkit.ListOf(drift))...)
+	}
+}
+
+func (r *fabricCheck) whyDue(ctx context.Context, state model, group cloud.NodeGroup) ([]string, error) {
+	facts, err := r.AWS.FactsOf(ctx, group)
+	if err != nil {
+		return nil, err
+	}
+	c := &check{Clients: r.Clients, model: state, group: facts}
+	if due, err := c.due(ctx); err != nil || !due {
+		return nil, err
+	}
+	return []string{"the nodes are there and free, so the deferred check can run"}, nil
+}
+
+// Delete has nothing to do: each test removes its own job.
+func (r *fabricCheck) Delete(context.Context, resource.DeleteRequest, *resource.DeleteResponse) {}
