@@ -40,6 +40,11 @@ func (f Findings) Blocking() bool {
 	return slices.ContainsFunc(f, func(one Finding) bool { return one.Severity != Advice })
 }
 
+// Blockers leaves out the advice, which the plan has already given.
+func (f Findings) Blockers() Findings {
+	return slices.DeleteFunc(slices.Clone(f), func(one Finding) bool { return one.Severity == Advice })
+}
+
 // On points all the findings at another attribute.
 func (f Findings) On(attribute string) Findings {
 	moved := slices.Clone(f)

@@ -69,7 +69,9 @@ type Demand struct {
 	Reservation *Reservation
 	// OfferedIn lists the zones that have the type. It is nil when that is not known.
 	OfferedIn []string
-	Nodes     int
+	// PlacedIn is the zone of the instances that are already in the nodes' cluster placement group, if any.
+	PlacedIn string
+	Nodes    int
 	// AddressesAtLaunch is what one node takes to boot, and AddressesWarm what it takes once the VPC CNI has filled its pool.
 	AddressesAtLaunch, AddressesWarm int
 	// Interfaces counts a node's network interfaces. EC2 gives a public address only to a node with one.
@@ -109,6 +111,10 @@ func (d Demand) eligible(candidates []Subnet) ([]Subnet, Findings) {
 		return nil, Found(Fixed, subnetsAttribute, "No subnet in the reservation's zone",
 			"%s is in %s, but the candidates are %s. Set subnet_ids to a subnet in %[2]s; it need not be one of the cluster's.",
 			d.Reservation.ID, d.Reservation.Zone, list(candidates))
+	case d.PlacedIn != "":
+		return nil, Found(Changeable, subnetsAttribute, "No subnet in the placement group's zone",
+			"The template's placement group has instances in %s, but the candidates are %s. Set subnet_ids to a subnet in %[1]s, or use another template.",
+			d.PlacedIn, list(candidates))
 	}
 	return nil, Found(Fixed, subnetsAttribute, "Instance type is not offered in these zones",
 		"%s is offered in %s, but the candidates are %s. Set subnet_ids to a subnet where it is offered, or use another type.",
@@ -118,6 +124,9 @@ func (d Demand) eligible(candidates []Subnet) ([]Subnet, Findings) {
 func (d Demand) inZone(zone string) bool {
 	if d.Reservation != nil {
 		return zone == d.Reservation.Zone
+	}
+	if d.PlacedIn != "" {
+		return zone == d.PlacedIn
 	}
 	return d.OfferedIn == nil || slices.Contains(d.OfferedIn, zone)
 }

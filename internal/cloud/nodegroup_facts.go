@@ -83,7 +83,7 @@ func nodeGroupOf(g ekstypes.Nodegroup) NodeGroup {
 		Status: string(g.Status), CreatedAt: valueOf(g.CreatedAt),
 		MinSize: number(size.MinSize), DesiredSize: number(size.DesiredSize), MaxSize: number(size.MaxSize),
 		Labels: g.Labels, AutoRepair: valueOf(valueOf(g.NodeRepairConfig).Enabled),
-		SubnetIDs:      g.Subnets, CapacityType: string(g.CapacityType), InstanceTypes: g.InstanceTypes,
+		SubnetIDs: g.Subnets, CapacityType: string(g.CapacityType), InstanceTypes: g.InstanceTypes,
 		TemplateID: aws.ToString(template.Id), TemplateVersion: aws.ToString(template.Version), AMIType: string(g.AmiType),
 		KubernetesVersion: aws.ToString(g.Version), Release: aws.ToString(g.ReleaseVersion),
 		RoleARN: aws.ToString(g.NodeRole), Tags: g.Tags, rollout: valueOf(g.UpdateConfig),

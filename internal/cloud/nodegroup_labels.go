@@ -30,12 +30,16 @@ func claimOf(key string) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:])[:claimLength]
 }
 
-func claimsOf(labels map[string]string) string {
+// ClaimLabels returns the tag by which a node group claims the keys of these labels, or no tag.
+func ClaimLabels(labels map[string]string) map[string]string {
+	if len(labels) == 0 {
+		return nil
+	}
 	var claims strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		claims.WriteString(claimOf(key))
 	}
-	return claims.String()
+	return map[string]string{claimsTag: claims.String()}
 }
 
 // ClaimsLabel reports whether an efa_node_group resource manages the key on this group.

@@ -62,8 +62,24 @@ func (c *Client) createPlacementGroup(ctx context.Context, owner Owner, tags map
 	}
 	// Until the group can be seen, EKS would refuse a template that names it.
 	group, err := RetryWhile(ctx, ReadLag, IsNotFound, func() (PlacementGroup, error) { return c.ownPlacementGroup(ctx, owner) })
-	if err != nil {
-		return placementGroupOf(valueOf(valueOf(out).PlacementGroup)), err
+	if out != nil {
+		group = placementGroupOf(valueOf(out.PlacementGroup))
 	}
-	return group, nil
+	return group, err
+}
+
+// PlacementZone is the zone to which a cluster placement group's instances have tied it, or empty.
+func (c *Client) PlacementZone(ctx context.Context, name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	instances, err := c.PlacedInstances(ctx, name)
+	if len(instances) == 0 {
+		return "", err
+	}
+	group, err := c.PlacementGroup(ctx, name)
+	if group.Strategy != ClusterStrategy {
+		return "", err
+	}
+	return instances[0].Zone, nil
 }

@@ -3,11 +3,13 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -95,4 +97,67 @@ func templateVersionOf(version ec2types.LaunchTemplateVersion) (TemplateVersion,
 		maps.Copy(v.Tags, tagsOfEC2(specification.Tags))
 	}
 	return v, nil
+}
+
+// Ours reports whether this provider wrote the version.
+func (v TemplateVersion) Ours() bool { return strings.HasPrefix(v.Description, TagPrefix) }
+
+// fingerprint is the description by which a repeated attempt recognises the version that it has already made.
+func (v TemplateVersion) fingerprint() string {
+	v.Tags = nil
+	return fmt.Sprintf("%s%.16x", TagPrefix, sha256.Sum256(fmt.Append(nil, v)))
+}
+
+// EnsureTemplateVersion returns the number of a version with the wanted content: the latest, or a new one.
+func (c *Client) EnsureTemplateVersion(ctx context.Context, id string, wanted TemplateVersion) (int64, error) {
+	latest, err := RetryWhile(ctx, ReadLag, IsNotFound, func() (TemplateVersion, error) { return c.TemplateVersion(ctx, id, "$Latest") })
+	if err != nil || latest.Description == wanted.fingerprint() {
+		return latest.Number, err
+	}
+	out, err := c.EC2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
+		LaunchTemplateId: &id, LaunchTemplateData: wanted.request(), VersionDescription: new(wanted.fingerprint()),
+	})
+	return valueOf(valueOf(valueOf(out).LaunchTemplateVersion).VersionNumber), err
+}
+
+func (v TemplateVersion) request() *ec2types.RequestLaunchTemplateData {
+	data := &ec2types.RequestLaunchTemplateData{
+		InstanceType: ec2types.InstanceType(v.InstanceType),
+		ImageId:      optional(v.ImageID),
+		KeyName:      optional(v.KeyName),
+		UserData:     new(base64.StdEncoding.EncodeToString([]byte(v.UserData))),
+		MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
+			HttpEndpoint: ec2types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
+			HttpTokens:   ec2types.LaunchTemplateHttpTokensStateRequired,
+			// A pod is one hop further away than its node.
+			HttpPutResponseHopLimit: new(int32(2)),
+		},
+		BlockDeviceMappings: []ec2types.LaunchTemplateBlockDeviceMappingRequest{{
+			DeviceName: &v.RootDevice,
+			Ebs: &ec2types.LaunchTemplateEbsBlockDeviceRequest{
+				VolumeSize: new(int32(v.RootVolumeSize)), VolumeType: ec2types.VolumeTypeGp3, Encrypted: new(true), DeleteOnTermination: new(true),
+			},
+		}},
+	}
+	for _, nic := range v.Layout {
+		data.NetworkInterfaces = append(data.NetworkInterfaces, ec2types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
+			NetworkCardIndex: new(int32(nic.Card)), DeviceIndex: new(int32(nic.Device)), InterfaceType: &nic.Type,
+			Groups: v.SecurityGroups, DeleteOnTermination: new(true),
+		})
+	}
+	for _, kind := range []ec2types.ResourceType{ec2types.ResourceTypeInstance, ec2types.ResourceTypeVolume, ec2types.ResourceTypeNetworkInterface} {
+		data.TagSpecifications = append(data.TagSpecifications, ec2types.LaunchTemplateTagSpecificationRequest{ResourceType: kind, Tags: ec2Tags(v.Tags)})
+	}
+	if v.PlacementGroup != "" {
+		data.Placement = &ec2types.LaunchTemplatePlacementRequest{GroupName: &v.PlacementGroup}
+	}
+	if v.ReservationID != "" {
+		data.CapacityReservationSpecification = &ec2types.LaunchTemplateCapacityReservationSpecificationRequest{
+			CapacityReservationTarget: &ec2types.CapacityReservationTarget{CapacityReservationId: &v.ReservationID},
+		}
+	}
+	if v.Block {
+		data.InstanceMarketOptions = &ec2types.LaunchTemplateInstanceMarketOptionsRequest{MarketType: ec2types.MarketTypeCapacityBlock}
+	}
+	return data
 }

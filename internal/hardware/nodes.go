@@ -1,5 +1,7 @@
 package hardware
 
+import "strings"
+
 // Labels that a node group puts on its nodes, and that the device plugins select on.
 const (
 	LabelEFA    = "vpc.amazonaws.com/efa.present"
@@ -19,6 +21,11 @@ const (
 	ResourceNeuron     = "aws.amazon.com/neuron"
 	ResourceNeuronCore = "aws.amazon.com/neuroncore"
 )
+
+// IsDevice reports whether an extended resource is an EFA or an accelerator, or a slice of one such as nvidia.com/mig-1g.10gb.
+func IsDevice(resource string) bool {
+	return resource == ResourceEFA || resource == "amd.com/gpu" || strings.HasPrefix(resource, "nvidia.com/") || strings.HasPrefix(resource, ResourceNeuron)
+}
 
 // Keys of the taints that keep other pods off accelerated nodes. Their effect is NoSchedule.
 const (

@@ -1,0 +1,210 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
+)
+
+// The states of a node group that callers act on.
+const (
+	NodeGroupCreating     = string(ekstypes.NodegroupStatusCreating)
+	NodeGroupActive       = string(ekstypes.NodegroupStatusActive)
+	NodeGroupUpdating     = string(ekstypes.NodegroupStatusUpdating)
+	NodeGroupDegraded     = string(ekstypes.NodegroupStatusDegraded)
+	NodeGroupCreateFailed = string(ekstypes.NodegroupStatusCreateFailed)
+	NodeGroupDeleting     = string(ekstypes.NodegroupStatusDeleting)
+	NodeGroupDeleteFailed = string(ekstypes.NodegroupStatusDeleteFailed)
+)
+
+// CreateNodeGroup asks for a group, after any update of its cluster, and does not wait for it.
+// terminateFirst suits reserved capacity, which has no spare node to roll with.
+func (c *Client) CreateNodeGroup(ctx context.Context, g NodeGroup, terminateFirst bool) (created NodeGroup, err error) {
+	input := &eks.CreateNodegroupInput{
+		ClusterName: &g.Cluster, NodegroupName: &g.Name, NodeRole: &g.RoleARN, Subnets: g.SubnetIDs, Tags: g.Tags,
+		CapacityType: ekstypes.CapacityTypes(g.CapacityType), InstanceTypes: g.InstanceTypes, LaunchTemplate: g.template(),
+		AmiType: ekstypes.AMITypes(g.AMIType), Version: optional(g.KubernetesVersion), ReleaseVersion: optional(g.Release),
+		ScalingConfig: g.scaling(), Labels: g.Labels, Taints: eksTaints(g.Taints), NodeRepairConfig: &ekstypes.NodeRepairConfig{Enabled: &g.AutoRepair},
+	}
+	if terminateFirst {
+		input.UpdateConfig = g.terminatingFirst()
+	}
+	notSeenYet := func(err error) bool {
+		return HasMessage(err, "InvalidParameterException", roleNotSeenYet...) || HasMessage(err, "InvalidRequestException", "does not exist")
+	}
+	err = Poll(ctx, func() (bool, string, error) {
+		out, err := RetryWhile(ctx, IAMDelay, notSeenYet, func() (*eks.CreateNodegroupOutput, error) { return c.EKS.CreateNodegroup(ctx, input) })
+		if HasMessage(err, "ResourceInUseException", "in progress") {
+			return false, err.Error(), nil
+		}
+		created = nodeGroupOf(valueOf(valueOf(out).Nodegroup))
+		return true, "", err
+	})
+	return created, err
+}
+
+func (g NodeGroup) template() *ekstypes.LaunchTemplateSpecification {
+	if g.TemplateID == "" {
+		return nil
+	}
+	return &ekstypes.LaunchTemplateSpecification{Id: &g.TemplateID, Version: &g.TemplateVersion}
+}
+
+func (g NodeGroup) scaling() *ekstypes.NodegroupScalingConfig {
+	return &ekstypes.NodegroupScalingConfig{MinSize: new(int32(g.MinSize)), DesiredSize: new(int32(g.DesiredSize)), MaxSize: new(int32(g.MaxSize))}
+}
+
+func (g NodeGroup) terminatingFirst() *ekstypes.NodegroupUpdateConfig {
+	rollout := g.rollout
+	rollout.UpdateStrategy = ekstypes.NodegroupUpdateStrategiesMinimal
+	if rollout.MaxUnavailable == nil && rollout.MaxUnavailablePercentage == nil {
+		rollout.MaxUnavailable = new(int32(1))
+	}
+	return &rollout
+}
+
+func eksTaints(taints []hardware.Taint) (list []ekstypes.Taint) {
+	for _, taint := range taints {
+		for effect, spelling := range taintEffects {
+			if spelling == taint.Effect {
+				list = append(list, ekstypes.Taint{Key: &taint.Key, Value: optional(taint.Value), Effect: effect})
+			}
+		}
+	}
+	return list
+}
+
+// TaintEffect gives an effect in Kubernetes' spelling, whether it came in that or in EKS's, and "" for anything else.
+func TaintEffect(text string) string {
+	for effect, spelling := range taintEffects {
+		if text == string(effect) || text == spelling {
+			return spelling
+		}
+	}
+	return ""
+}
+
+// ConfigureNodeGroup makes the group's sizes, labels, taints and repair setting the wanted ones, in one update or none.
+// Of the labels and taints that are not wanted it removes only those in before.
+func (c *Client) ConfigureNodeGroup(ctx context.Context, wanted, before NodeGroup, terminateFirst bool) error {
+	return c.updateNodeGroup(ctx, wanted.Cluster, wanted.Name, func(live NodeGroup) (*ekstypes.Update, error) {
+		_, dropped := TagChanges(nil, before.Labels, wanted.Labels)
+		input := eks.UpdateNodegroupConfigInput{Labels: labelChanges(live.Labels, wanted.Labels, dropped), Taints: taintChanges(live.Taints, before.Taints, wanted.Taints)}
+		if live.MinSize != wanted.MinSize || live.DesiredSize != wanted.DesiredSize || live.MaxSize != wanted.MaxSize {
+			input.ScalingConfig = wanted.scaling()
+		}
+		if live.AutoRepair != wanted.AutoRepair {
+			input.NodeRepairConfig = &ekstypes.NodeRepairConfig{Enabled: &wanted.AutoRepair}
+		}
+		if terminateFirst && live.rollout.UpdateStrategy != ekstypes.NodegroupUpdateStrategiesMinimal {
+			input.UpdateConfig = live.terminatingFirst()
+		}
+		if input == (eks.UpdateNodegroupConfigInput{}) {
+			return nil, nil
+		}
+		input.ClusterName, input.NodegroupName = &wanted.Cluster, &wanted.Name
+		out, err := c.EKS.UpdateNodegroupConfig(ctx, &input)
+		return valueOf(out).Update, err
+	})
+}
+
+// taintChanges is nil when the live taints need no change.
+func taintChanges(live, before, wanted []hardware.Taint) *ekstypes.UpdateTaintsPayload {
+	add := slices.DeleteFunc(slices.Clone(wanted), func(t hardware.Taint) bool { return slices.Contains(live, t) })
+	remove := slices.DeleteFunc(slices.Clone(live), func(t hardware.Taint) bool {
+		return !slices.ContainsFunc(before, t.SameSlot) || slices.ContainsFunc(wanted, t.SameSlot)
+	})
+	if len(add)+len(remove) == 0 {
+		return nil
+	}
+	return &ekstypes.UpdateTaintsPayload{AddOrUpdateTaints: eksTaints(add), RemoveTaints: eksTaints(remove)}
+}
+
+// RollsTo reports whether the wanted template version, Kubernetes version or release would replace the group's nodes.
+// An empty version or release stays as it is.
+func (g NodeGroup) RollsTo(wanted NodeGroup) bool {
+	return wanted.TemplateVersion != g.TemplateVersion ||
+		wanted.KubernetesVersion != "" && wanted.KubernetesVersion != g.KubernetesVersion ||
+		wanted.Release != "" && wanted.Release != g.Release
+}
+
+// RollNodeGroup replaces the group's nodes, unless they are already as wanted.
+func (c *Client) RollNodeGroup(ctx context.Context, wanted NodeGroup) error {
+	return c.updateNodeGroup(ctx, wanted.Cluster, wanted.Name, func(live NodeGroup) (*ekstypes.Update, error) {
+		if !live.RollsTo(wanted) {
+			return nil, nil
+		}
+		// For whatever the request leaves out, EKS picks the newest.
+		version, release := wanted.KubernetesVersion, wanted.Release
+		if live.AMIType != string(ekstypes.AMITypesCustom) && (version == "" || version == live.KubernetesVersion) {
+			version = live.KubernetesVersion
+			if release == "" {
+				release = live.Release
+			}
+		}
+		out, err := c.EKS.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
+			ClusterName: &wanted.Cluster, NodegroupName: &wanted.Name,
+			LaunchTemplate: wanted.template(), Version: optional(version), ReleaseVersion: optional(release),
+		})
+		return valueOf(out).Update, err
+	})
+}
+
+// AwaitIdleNodeGroup is NodeGroupFacts once EKS has stopped creating or updating the group.
+func (c *Client) AwaitIdleNodeGroup(ctx context.Context, cluster, name string) (NodeGroupFacts, error) {
+	group, err := c.awaitNodeGroupLeaves(ctx, cluster, name, ekstypes.NodegroupStatusCreating, ekstypes.NodegroupStatusUpdating)
+	if err != nil {
+		return NodeGroupFacts{}, err
+	}
+	return c.FactsOf(ctx, group)
+}
+
+// RetagNodeGroup brings a group to the wanted tags, which include the provider's own.
+func (c *Client) RetagNodeGroup(ctx context.Context, live NodeGroup, before, wanted map[string]string) error {
+	set, remove := TagChanges(live.Tags, withMarks(before, live.Tags), wanted)
+	return c.RetagEKS(ctx, live.ARN, set, remove)
+}
+
+// DeleteNodeGroup deletes a group, after any update in progress, and waits until it has gone.
+func (c *Client) DeleteNodeGroup(ctx context.Context, cluster, name string) error {
+	err := Poll(ctx, func() (bool, string, error) {
+		_, err := c.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &cluster, NodegroupName: &name})
+		if HasCode(err, "ResourceInUseException") {
+			return false, err.Error(), nil
+		}
+		return true, "", err
+	})
+	if err != nil {
+		return unlessNotFound(err)
+	}
+	return c.AwaitNodeGroupGone(ctx, cluster, name)
+}
+
+// AwaitNodeGroupGone waits for the end of a group's deletion.
+func (c *Client) AwaitNodeGroupGone(ctx context.Context, cluster, name string) error {
+	return unlessNotFound(Poll(ctx, func() (bool, string, error) {
+		group, err := c.NodeGroup(ctx, cluster, name)
+		if group.Status == NodeGroupDeleteFailed {
+			err = fmt.Errorf("EKS could not delete node group %q:\n%s", name, strings.Join(group.Issues, "\n"))
+		}
+		return false, fmt.Sprintf("node group %q is %s", name, group.Status), err
+	}))
+}
+
+// AwaitTermination waits until none of a group's instances holds its place in a reservation any more.
+func (c *Client) AwaitTermination(ctx context.Context, cluster, name string) error {
+	return Poll(ctx, func() (bool, string, error) {
+		instances, err := c.groupInstances(ctx, cluster, name, where("instance-state-name", "pending", "running", shuttingDown))
+		ids := make([]string, len(instances))
+		for i, instance := range instances {
+			ids[i] = instance.ID
+		}
+		return len(ids) == 0, "instances have yet to terminate: " + Some(ids), err
+	})
+}

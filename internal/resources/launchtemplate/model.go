@@ -1,0 +1,87 @@
+package launchtemplate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/userdata"
+)
+
+const defaultRootVolumeSize = 500
+
+type model struct {
+	Name               types.String `tfsdk:"name"`
+	Cluster            types.String `tfsdk:"cluster_name"`
+	InstanceType       types.String `tfsdk:"instance_type"`
+	ReservationID      types.String `tfsdk:"capacity_reservation_id"`
+	PlacementGroupName types.String `tfsdk:"placement_group_name"`
+	SecurityGroupIDs   types.Set    `tfsdk:"additional_security_group_ids"`
+	NetworkInterfaces  types.List   `tfsdk:"network_interfaces"`
+	ImageID            types.String `tfsdk:"image_id"`
+	UserData           types.String `tfsdk:"user_data"`
+	RootVolumeSize     types.Int64  `tfsdk:"root_volume_size"`
+	LocalStorage       types.String `tfsdk:"local_storage"`
+	KeyName            types.String `tfsdk:"key_name"`
+	tfkit.Tags
+	outputs
+	Timeouts timeouts.Value `tfsdk:"timeouts"`
+}
+
+type outputs struct {
+	ID                  types.String `tfsdk:"id"`
+	Version             types.Int64  `tfsdk:"version"`
+	SecurityGroupID     types.String `tfsdk:"security_group_id"`
+	PlacementGroup      types.String `tfsdk:"placement_group"`
+	CurrentInstanceType types.String `tfsdk:"current_instance_type"`
+	Accelerator         types.String `tfsdk:"accelerator"`
+	GPUs                types.Int64  `tfsdk:"gpus_per_node"`
+	EFAs                types.Int64  `tfsdk:"efa_per_node"`
+	Drift               types.List   `tfsdk:"drift"`
+}
+
+func (m model) ref(aws *cloud.Client) cloud.TemplateRef {
+	ref := cloud.TemplateRef{Cluster: m.Cluster.ValueString(), Name: m.Name.ValueString()}
+	ref.OwnsPlacement = m.PlacementGroup.ValueString() == aws.PlacementGroupName(ref.Owner())
+	return ref
+}
+
+func (m model) importID() string { return m.Cluster.ValueString() + "/" + m.Name.ValueString() }
+
+// hardwareKnown reports whether the type, layout and placement can be worked out.
+func (m model) hardwareKnown(ctx context.Context) bool {
+	return tfkit.Known(ctx, m.InstanceType, m.ReservationID, m.PlacementGroupName, m.NetworkInterfaces)
+}
+
+func (m *model) setHardware(t hardware.InstanceType, layout hardware.Layout) {
+	m.CurrentInstanceType, m.Accelerator = types.StringValue(t.Name), tfkit.StringOrNull(t.Accelerator)
+	m.GPUs, m.EFAs = types.Int64Value(int64(t.GPUs)), types.Int64Value(int64(layout.EFAs()))
+}
+
+// arguments is the tag by which an import knows which derivable arguments were set.
+func (m model) arguments() map[string]string {
+	return tfkit.RecordArguments(map[string]attr.Value{
+		"instance_type": m.InstanceType, "placement_group_name": m.PlacementGroupName, "network_interfaces": m.NetworkInterfaces,
+	})
+}
+
+// sameUserData ignores what makes no difference to a node, such as line endings.
+func (m model) sameUserData(other model) bool {
+	return !m.UserData.IsUnknown() && userdata.Equivalent(m.UserData.ValueString(), other.UserData.ValueString())
+}
+
+// sameVersion reports whether the inputs, other than the layout, give the version that state has.
+func (m model) sameVersion(ctx context.Context, state model) bool {
+	groups, before := tfkit.Strings(m.SecurityGroupIDs), tfkit.Strings(state.SecurityGroupIDs)
+	slices.Sort(groups)
+	slices.Sort(before)
+	return tfkit.Known(ctx, m.SecurityGroupIDs) && slices.Equal(groups, before) && m.sameUserData(state) &&
+		m.ImageID.Equal(state.ImageID) && m.KeyName.Equal(state.KeyName) &&
+		m.RootVolumeSize.Equal(state.RootVolumeSize) && m.LocalStorage.Equal(state.LocalStorage)
+}

@@ -1,0 +1,150 @@
+package launchtemplate
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/capacity"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+const cannotPlan = "Cannot plan the launch template"
+
+func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	diags := &resp.Diagnostics
+	var plan, state model
+	r.PlanTags(ctx, resp)
+	if diags.Append(resp.Plan.Get(ctx, &plan)...); diags.HasError() {
+		return
+	}
+	if req.State.Raw.IsNull() {
+		r.planCreate(ctx, diags, &plan, tfkit.AtPlan)
+		r.warnOfConflict(ctx, diags, plan)
+	} else if diags.Append(req.State.Get(ctx, &state)...); !diags.HasError() {
+		resp.RequiresReplace = r.planChange(ctx, diags, &plan, state)
+	}
+	plan.Drift = tfkit.ListOf(nil)
+	diags.Append(resp.Plan.Set(ctx, plan)...)
+}
+
+// planCreate checks what can be checked yet, and shows the hardware if it can be derived.
+func (r *templateResource) planCreate(ctx context.Context, diags *diag.Diagnostics, plan *model, stage tfkit.Stage) {
+	if !plan.hardwareKnown(ctx) {
+		return
+	}
+	d, err := derive(ctx, r.AWS, *plan)
+	if tfkit.Failed(diags, cannotPlan, err) {
+		return
+	}
+	if tfkit.Report(diags, d.findings, stage) || d.instanceType.Name == "" {
+		return
+	}
+	plan.setHardware(d.instanceType, d.layout)
+	d.findings = nil
+	cluster, err := r.PlannedCluster(ctx, plan.Cluster.ValueString())
+	if !tfkit.Failed(diags, cannotPlan, errors.Join(err, d.checkReferences(ctx, cluster), d.checkZone(ctx, cluster))) {
+		tfkit.Report(diags, d.findings, tfkit.AtPlan)
+	}
+}
+
+func (r *templateResource) warnOfConflict(ctx context.Context, diags *diag.Diagnostics, plan model) {
+	if plan.Name.IsUnknown() || diags.HasError() {
+		return
+	}
+	live, err := r.AWS.FindTemplate(ctx, plan.Name.ValueString())
+	if !tfkit.Failed(diags, cannotPlan, err) && live.ID != "" && !cloud.Unfinished(live.Tags) {
+		tfkit.Report(diags, capacity.Found(capacity.Changeable, "name", "Launch template already exists",
+			"%q is the name of %s.", live.Name, live.ID), tfkit.AtPlan)
+	}
+}
+
+// planChange keeps the outputs that stay, and returns the attributes that force a replacement.
+func (r *templateResource) planChange(ctx context.Context, diags *diag.Diagnostics, plan *model, state model) path.Paths {
+	plan.outputs = state.outputs
+	if !plan.UserData.IsNull() && !state.UserData.IsNull() && plan.sameUserData(state) {
+		plan.UserData = state.UserData
+	}
+	replace, err := r.replacements(ctx, *plan, state)
+	if tfkit.Failed(diags, cannotPlan, err) {
+		return nil
+	}
+	if len(replace) > 0 {
+		stage := tfkit.AtPlan
+		if !plan.ReservationID.Equal(state.ReservationID) {
+			// The apply would give back the old nodes before it found the new reservation unusable.
+			stage = tfkit.AtApply
+		}
+		r.planCreate(ctx, diags, plan, stage)
+		return replace
+	}
+	if !plan.sameVersion(ctx, state) || !plan.NetworkInterfaces.Equal(state.NetworkInterfaces) || state.hasDrift(versionUnusable) {
+		r.planVersion(ctx, diags, plan, state)
+	}
+	return nil
+}
+
+func (r *templateResource) replacements(ctx context.Context, plan, state model) (replace path.Paths, err error) {
+	samePlacement := plan.PlacementGroupName.Equal(state.PlacementGroupName) || plan.PlacementGroupName.Equal(state.PlacementGroup)
+	if !samePlacement && plan.PlacementGroupName.IsNull() && plan.hardwareKnown(ctx) {
+		d, err := derive(ctx, r.AWS, plan)
+		if err != nil {
+			return nil, err
+		}
+		samePlacement = d.placement == state.PlacementGroup.ValueString()
+	}
+	for attribute, changed := range map[string]bool{
+		"name":                    !plan.Name.Equal(state.Name),
+		"cluster_name":            !plan.Cluster.Equal(state.Cluster),
+		"capacity_reservation_id": !plan.ReservationID.Equal(state.ReservationID),
+		"instance_type":           !plan.InstanceType.IsNull() && !plan.InstanceType.Equal(state.CurrentInstanceType),
+		"placement_group_name":    !samePlacement,
+		"image_id":                plan.ImageID.IsNull() != state.ImageID.IsNull(),
+		"drift":                   state.hasDrift(templateDeleted),
+	} {
+		if changed {
+			replace = append(replace, path.Root(attribute))
+		}
+	}
+	return replace, nil
+}
+
+// planVersion plans a new version, unless the layout has only been spelled out or left to its default.
+func (r *templateResource) planVersion(ctx context.Context, diags *diag.Diagnostics, plan *model, state model) {
+	plan.EFAs = types.Int64Unknown()
+	if tfkit.Known(ctx, plan.NetworkInterfaces) {
+		d, err := redesign(ctx, r.AWS, *plan)
+		if tfkit.Failed(diags, cannotPlan, err) {
+			return
+		}
+		cluster, err := r.PlannedCluster(ctx, plan.Cluster.ValueString())
+		if tfkit.Failed(diags, cannotPlan, errors.Join(err, d.checkReferences(ctx, cluster))) || tfkit.Report(diags, d.findings, tfkit.AtPlan) {
+			return
+		}
+		plan.setHardware(d.instanceType, d.layout)
+		before := tfkit.LayoutOf(state.NetworkInterfaces)
+		if before == nil {
+			before, _ = d.instanceType.Layout() // without one, the layouts differ
+		}
+		if slices.Equal(d.layout, before) && plan.sameVersion(ctx, state) && !state.hasDrift(versionUnusable) {
+			return
+		}
+	}
+	plan.Version = types.Int64Unknown()
+	if state.SecurityGroupID.IsNull() || state.hasDrift(versionUnusable) {
+		plan.SecurityGroupID = types.StringUnknown()
+	}
+	if state.SecurityGroupID.IsNull() {
+		diags.AddWarning("The imported template is rewritten", "The next version of "+state.Name.String()+" holds only what this configuration says. "+
+			"Settings that efa_launch_template has no argument for, such as further volumes, stay behind in the old version.")
+	}
+}

@@ -1,0 +1,167 @@
+package launchtemplate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/userdata"
+)
+
+// The drift that takes more than an update in place to repair.
+const (
+	templateDeleted = "the launch template was deleted"
+	versionUnusable = "the version, or the security group that it names, was deleted"
+)
+
+func (m model) hasDrift(line string) bool { return slices.Contains(tfkit.Strings(m.Drift), line) }
+
+func (r *templateResource) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	diags := &resp.Diagnostics
+	var m model
+	if diags.Append(req.State.Get(ctx, &m)...); diags.HasError() {
+		return
+	}
+	exists, err := r.refresh(ctx, &m)
+	switch {
+	case tfkit.Failed(diags, "Cannot read the launch template", err):
+	case exists:
+		diags.Append(resp.State.Set(ctx, m)...)
+	default:
+		resp.State.RemoveResource(ctx)
+	}
+}
+
+// refresh updates tags_all and drift. The rest of the model is a version, and versions cannot change.
+func (r *templateResource) refresh(ctx context.Context, m *model) (exists bool, err error) {
+	var (
+		reads   errgroup.Group
+		version cloud.TemplateVersion
+	)
+	reads.Go(func() (err error) {
+		if version, err = r.AWS.TemplateVersion(ctx, m.ID.ValueString(), m.Version.String()); cloud.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+	live, err := r.AWS.Template(ctx, m.ref(r.AWS))
+	if versionErr := reads.Wait(); err != nil || versionErr != nil {
+		return false, cmp.Or(err, versionErr)
+	}
+	if live.ID != m.ID.ValueString() {
+		// It stays in state while its helpers remain, unless a template of the same name has taken them over.
+		m.Drift = tfkit.ListOf([]string{templateDeleted})
+		return live.ID == "" && live.SecurityGroup.ID+live.PlacementGroup.ID != "", nil
+	}
+	drift := r.driftOf(*m, live, version)
+	// Nodes launch with the tags of their version, which a tag edit leaves as it was.
+	if wanted := m.ref(r.AWS).Owner().Tags(m.All()); version.Ours() && !m.TagsAll.IsNull() && !maps.Equal(version.Tags, wanted) {
+		instances, err := r.AWS.MistaggedInstances(ctx, m.ref(r.AWS), version.Tags, wanted)
+		if err != nil {
+			return false, err
+		}
+		if len(instances) > 0 {
+			drift = append(drift, fmt.Sprintf("the tags of %d instances are out of date", len(instances)))
+		}
+	}
+	tagged := []map[string]string{live.Tags, live.SecurityGroup.Tags, live.PlacementGroup.Tags}
+	m.RefreshTags(r.AWS.DefaultTags, slices.DeleteFunc(tagged, func(tags map[string]string) bool { return tags == nil })...)
+	m.Drift = tfkit.ListOf(drift)
+	return true, nil
+}
+
+func (r *templateResource) driftOf(m model, live cloud.Template, version cloud.TemplateVersion) (drift []string) {
+	group, ownsGroup := live.SecurityGroup, !m.SecurityGroupID.IsNull()
+	note := func(found bool, line string) {
+		if found {
+			drift = append(drift, line)
+		}
+	}
+	note(version.Number == 0 || ownsGroup && group.ID != m.SecurityGroupID.ValueString(), versionUnusable)
+	note(ownsGroup && group.ID != "" && !group.SelfIngress, "security group "+group.ID+" lacks its ingress rule from itself")
+	note(ownsGroup && group.ID != "" && !group.SelfEgress, "security group "+group.ID+" lacks its egress rule to itself")
+	note(m.ref(r.AWS).OwnsPlacement && live.PlacementGroup.ID == "", "placement group "+m.PlacementGroup.ValueString()+" was deleted")
+	note(cloud.Unfinished(live.Tags), "the template is still marked unfinished")
+	return drift
+}
+
+func (r *templateResource) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	diags := &resp.Diagnostics
+	cluster, name, hasCluster := strings.Cut(req.ID, "/")
+	if !hasCluster {
+		cluster, name = "", req.ID
+	}
+	const form = "Write it as CLUSTER/NAME, with the template's name or id."
+	if name == "" {
+		diags.AddError("Invalid import id", fmt.Sprintf("Got %q. %s", req.ID, form))
+		return
+	}
+	live, err := r.AWS.FindTemplate(ctx, name)
+	if tfkit.Failed(diags, "Cannot import the launch template", err) {
+		return
+	}
+	if cluster = cmp.Or(cluster, live.Cluster()); live.ID == "" || cluster == "" {
+		diags.AddError("Cannot import the launch template", fmt.Sprintf("%q does not name a cluster and a launch template in %s. %s", req.ID, r.AWS.Region, form))
+		return
+	}
+	// Setting one attribute gives all the others their typed nulls.
+	var m model
+	diags.Append(resp.State.SetAttribute(ctx, path.Root("cluster_name"), cluster)...)
+	if diags.Append(resp.State.Get(ctx, &m)...); diags.HasError() {
+		return
+	}
+	m.ID, m.Name = types.StringValue(live.ID), types.StringValue(live.Name)
+	if !tfkit.Failed(diags, "Cannot import the launch template", r.recover(ctx, &m)) {
+		diags.Append(resp.State.Set(ctx, m)...)
+	}
+}
+
+// recover fills in the inputs that would give the template's latest version.
+func (r *templateResource) recover(ctx context.Context, m *model) error {
+	v, err := r.AWS.TemplateVersion(ctx, m.ID.ValueString(), "$Latest")
+	if err != nil {
+		return err
+	}
+	if v.InstanceType == "" {
+		return fmt.Errorf("%s names no instance type. Leave it with the code that made it, and give its id to efa_node_group's launch_template_id", m.Name)
+	}
+	m.Version, m.PlacementGroup = types.Int64Value(v.Number), tfkit.StringOrNull(v.PlacementGroup)
+	t, typeErr := r.AWS.InstanceType(ctx, v.InstanceType)
+	cluster, clusterErr := r.AWS.Cluster(ctx, m.Cluster.ValueString())
+	live, err := r.AWS.Template(ctx, m.ref(r.AWS))
+	if err = cmp.Or(typeErr, clusterErr, err); err != nil {
+		return err
+	}
+	m.setHardware(t, v.Layout)
+
+	config := userdata.Recover(v.UserData)
+	m.UserData, m.LocalStorage = tfkit.StringOrNull(config.Custom), types.StringValue(config.LocalStorage)
+	m.ReservationID, m.ImageID, m.KeyName = tfkit.StringOrNull(v.ReservationID), tfkit.StringOrNull(v.ImageID), tfkit.StringOrNull(v.KeyName)
+	m.RootVolumeSize = types.Int64Value(int64(cmp.Or(v.RootVolumeSize, eksRootVolumeSize)))
+	if v.ReservationID == "" || tfkit.WasSet(live.Tags, "instance_type") {
+		m.InstanceType = m.CurrentInstanceType
+	}
+	if tfkit.WasSet(live.Tags, "placement_group_name") || !v.Ours() {
+		m.PlacementGroupName = m.PlacementGroup
+	}
+	if recommended, _ := t.Layout(); !slices.Equal(v.Layout, recommended) || tfkit.WasSet(live.Tags, "network_interfaces") {
+		m.NetworkInterfaces = tfkit.LayoutValue(v.Layout)
+	}
+	if slices.Contains(v.SecurityGroups, live.SecurityGroup.ID) {
+		m.SecurityGroupID = types.StringValue(live.SecurityGroup.ID)
+	}
+	if others := slices.DeleteFunc(v.SecurityGroups, func(id string) bool { return id == cluster.SecurityGroupID || id == live.SecurityGroup.ID }); len(others) > 0 {
+		m.SecurityGroupIDs = tfkit.SetOf(others)
+	}
+	return nil
+}

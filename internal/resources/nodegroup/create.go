@@ -1,0 +1,134 @@
+package nodegroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+const cannotCreate = "Cannot create the node group"
+
+func (r *groupResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	diags := &resp.Diagnostics
+	var m model
+	diags.Append(req.Plan.Get(ctx, &m)...)
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, m.Timeouts.Create, time.Hour)
+	defer cancel()
+	if diags.HasError() {
+		return
+	}
+	live, err := r.start(ctx, diags, &m)
+	if conflict, ok := errors.AsType[*cloud.ConflictError](err); ok {
+		diags.AddAttributeError(path.Root("name"), "Node group already exists",
+			conflict.Error()+". "+tfkit.ImportHint(r.TypeName, m.Cluster.ValueString()+"/"+m.Name.ValueString()))
+		return
+	}
+	if tfkit.Failed(diags, cannotCreate, err) || diags.HasError() {
+		return
+	}
+
+	// From here on the group exists. Only one that has failed gets an error, which makes Terraform replace it.
+	created, err := r.AWS.AwaitNodeGroup(ctx, live.Cluster, live.Name)
+	switch {
+	case err != nil:
+		created = live
+		diags.AddWarning("AWS is still creating the node group", tfkit.Explain(err)+"\n\nThe group is kept. What depends on it waits for it, and so does the next apply.")
+	case created.Status == cloud.NodeGroupCreateFailed:
+		diags.AddError(cannotCreate, fmt.Sprintf("EKS gave up on node group %q:\n%s\n\nThe next apply replaces it.", created.Name, strings.Join(created.Issues, "\n")))
+	default:
+		r.awaitNodes(ctx, diags, created)
+	}
+	m.resolve(m.outputsOf(created))
+	diags.Append(resp.State.Set(ctx, m)...)
+
+	ctx, cancel = tfkit.Detached(ctx)
+	defer cancel()
+	if err := r.AWS.MarkFinishedEKS(ctx, live.ARN); err != nil {
+		diags.AddWarning("The node group is still marked unfinished", tfkit.Explain(err)+"\n\nIt can be used, and the next apply removes the mark.")
+	}
+}
+
+// start asks for the group, or takes over the one that an interrupted create left. It sets the subnet and zone.
+func (r *groupResource) start(ctx context.Context, diags *diag.Diagnostics, m *model) (none cloud.NodeGroupFacts, err error) {
+	cluster, ok := r.ReadyCluster(ctx, diags, m.Cluster.ValueString())
+	if !ok {
+		return none, nil
+	}
+	if group, err := r.claim(ctx, *m); err == nil {
+		return r.takeOver(ctx, m, group)
+	} else if !cloud.IsNotFound(err) {
+		return none, err
+	}
+	s, err := surveyNew(ctx, r.AWS, *m, cluster, 0)
+	if err != nil {
+		return none, err
+	}
+	if s.checkVersion(cluster, ""); tfkit.Report(diags, s.findings.Blockers(), tfkit.AtApply) {
+		return none, nil
+	}
+	m.SubnetID, m.Zone = types.StringValue(s.subnet.ID), types.StringValue(s.subnet.Zone)
+
+	wanted := m.group(nodeKind{s.facts.Type, s.facts.Type.NodeLabels(s.facts.EFAs)})
+	wanted.SubnetIDs, wanted.InstanceTypes, wanted.CapacityType, wanted.AMIType = []string{s.subnet.ID}, s.facts.InstanceTypes, s.capacityType, s.amiType
+	wanted.Tags, wanted.RoleARN = m.owner().UnfinishedTags(wanted.Tags, m.digest()), m.RoleARN.ValueString()
+	if m.ownsRole() {
+		wanted.RoleARN, err = r.AWS.EnsureRole(ctx, m.role(), cloud.Role{})
+	}
+	if err == nil {
+		s.facts.NodeGroup, err = r.AWS.CreateNodeGroup(ctx, wanted, s.facts.Reservation != nil)
+	}
+	if err != nil {
+		s.facts.NodeGroup, err = r.recoverCreate(ctx, *m, err)
+	}
+	return s.facts, err
+}
+
+// claim finds a group that an interrupted create with the same inputs left. Any other of that name is a conflict.
+func (r *groupResource) claim(ctx context.Context, m model) (cloud.NodeGroup, error) {
+	cluster, name := m.names()
+	group, err := r.AWS.NodeGroup(ctx, cluster, name)
+	if group.Status == cloud.NodeGroupDeleting {
+		if err = r.AWS.AwaitNodeGroupGone(ctx, cluster, name); err == nil {
+			err = cloud.ErrNotFound
+		}
+	}
+	if err != nil {
+		return cloud.NodeGroup{}, err
+	}
+	return group, m.owner().Claim("node group", name, group.Tags, m.digest())
+}
+
+func (r *groupResource) takeOver(ctx context.Context, m *model, group cloud.NodeGroup) (cloud.NodeGroupFacts, error) {
+	live, err := r.AWS.FactsOf(ctx, group)
+	if err == nil && m.ownsRole() {
+		_, err = r.AWS.EnsureRole(ctx, m.role(), cloud.Role{})
+	}
+	if err != nil {
+		return live, err
+	}
+	return live, r.recoverSubnet(ctx, m, live)
+}
+
+// recoverCreate looks for a group that was made although its create failed, and otherwise removes the role, which no state would hold.
+func (r *groupResource) recoverCreate(ctx context.Context, m model, cause error) (cloud.NodeGroup, error) {
+	ctx, cancel := tfkit.Detached(ctx)
+	defer cancel()
+	group, err := r.claim(ctx, m)
+	if _, conflict := errors.AsType[*cloud.ConflictError](err); err == nil || conflict {
+		return group, err
+	}
+	if cloud.IsNotFound(err) && m.ownsRole() {
+		return group, errors.Join(cause, r.AWS.DeleteRole(ctx, m.owner()))
+	}
+	return group, cause
+}

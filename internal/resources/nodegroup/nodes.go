@@ -1,0 +1,87 @@
+package nodegroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
+)
+
+const (
+	// joinTimeout is how long EKS itself gives a node to join.
+	joinTimeout = 15 * time.Minute
+	// healthInterval is how often a wait for nodes asks EKS whether launches are failing.
+	healthInterval = 5 * time.Second
+	reportTimeout  = 4 * time.Second
+)
+
+// awaitNodes waits for the nodes to join, which EKS does not do on a capacity block or after growth.
+// Missing nodes are only a warning: an error would make Terraform replace the ones that are there.
+func (r *groupResource) awaitNodes(ctx context.Context, diags *diag.Diagnostics, live cloud.NodeGroupFacts) {
+	if live.DesiredSize == 0 || live.WaitingForCapacity || live.CapacityEnded {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	joined, err := r.watchNodes(ctx, live.NodeGroup)
+	switch {
+	case err == nil:
+	case joined == nil:
+		diags.AddWarning("Cannot tell whether the nodes have joined", fmt.Sprintf("Node group %q is ready for use, but its nodes cannot be listed: %s", live.Name, tfkit.Explain(err)))
+	default:
+		diags.AddWarning("Some nodes are missing", fmt.Sprintf("%d of the %d nodes of group %q have joined. %s\n\n%v\n\n"+
+			"The group is kept, and EKS goes on trying. efa_fabric_check and efa_job fail if the nodes that they need do not come.",
+			len(joined), live.DesiredSize, live.Name, r.describeAbsent(ctx, live.NodeGroup, joined), err))
+	}
+}
+
+// watchNodes returns the instances that have joined, and nil if Kubernetes never said.
+func (r *groupResource) watchNodes(ctx context.Context, group cloud.NodeGroup) (joined map[string]bool, err error) {
+	client, err := r.Kube(ctx, group.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	nodes := kube.Watch[*corev1.Node](ctx, client.Nodes(), kube.InNodeGroup(group.Name))
+	nextHealthCheck := time.Now().Add(healthInterval)
+	err = kube.Until(ctx, func() (bool, string, error) {
+		joined = map[string]bool{}
+		for _, node := range nodes.Items() {
+			joined[workload.InstanceOf(node)] = true
+		}
+		if len(joined) >= group.DesiredSize || time.Now().Before(nextHealthCheck) {
+			return len(joined) >= group.DesiredSize, "nodes have yet to join", nil
+		}
+		nextHealthCheck = time.Now().Add(healthInterval)
+		latest, err := r.AWS.NodeGroup(ctx, group.Cluster, group.Name)
+		if len(latest.Issues) > 0 {
+			err = errors.New("EKS reports " + strings.Join(latest.Issues, "\n"))
+		}
+		return false, "nodes have yet to join", err
+	}, nodes)
+	return joined, err
+}
+
+func (r *groupResource) describeAbsent(ctx context.Context, group cloud.NodeGroup, joined map[string]bool) string {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reportTimeout)
+	defer cancel()
+	instances, err := r.AWS.NodeGroupInstances(ctx, group.Cluster, group.Name)
+	if err != nil {
+		return "Its instances cannot be listed: " + err.Error()
+	}
+	var absent []string
+	for _, instance := range instances {
+		if !joined[instance.ID] {
+			absent = append(absent, instance.ID)
+		}
+	}
+	return fmt.Sprintf("Launched but not joined: %s. Not launched: %d.", cloud.Some(absent), max(0, group.DesiredSize-len(instances)))
+}

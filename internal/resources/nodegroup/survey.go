@@ -1,0 +1,274 @@
+package nodegroup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/capacity"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+// survey is what the inputs come to once AWS has been asked, with whatever stands in the way.
+type survey struct {
+	aws *cloud.Client
+	model
+
+	// facts describe the wanted nodes. Their Type has no name when it cannot be told.
+	facts        cloud.NodeGroupFacts
+	capacityType string
+	amiType      string
+	subnet       capacity.Subnet
+	findings     capacity.Findings
+}
+
+func (s *survey) find(severity capacity.Severity, attribute, summary, format string, args ...any) {
+	s.findings = append(s.findings, capacity.Found(severity, attribute, summary, format, args...)...)
+}
+
+func (s *survey) hardwareFound() bool { return s.facts.Type.Name != "" }
+
+// surveyHardware looks up the template, instance type and reservation, and checks that they fit each other.
+func surveyHardware(ctx context.Context, aws *cloud.Client, m model) (*survey, error) {
+	s := &survey{aws: aws, model: m}
+	wanted := m.group(nodeKind{})
+	if !m.InstanceType.IsNull() {
+		wanted.InstanceTypes = []string{m.InstanceType.ValueString()}
+	}
+	// A template, or its version, may be too new to be seen.
+	facts, err := cloud.RetryWhile(ctx, cloud.ReadLag, cloud.IsNotFound, func() (cloud.NodeGroupFacts, error) {
+		facts, err := aws.FactsOf(ctx, wanted)
+		if err == nil && wanted.TemplateID != "" && facts.Template.Number == 0 {
+			err = cloud.ErrNotFound
+		}
+		return facts, err
+	})
+	switch template := facts.Template; {
+	case cloud.IsNotFound(err):
+		s.find(capacity.Changeable, "launch_template_id", "Launch template not found",
+			"EC2 lists no version %s of %s in %s. Check launch_template_id and launch_template_version.", wanted.TemplateVersion, wanted.TemplateID, aws.Region)
+	case errors.Is(err, cloud.ErrUnknownInstanceType):
+		s.find(capacity.Fixed, "instance_type", "Unknown instance type", "%v. Check its spelling and the provider's region.", err)
+	case err != nil:
+		return nil, err
+	case facts.Underivable != nil:
+		s.find(capacity.Fixed, "instance_type", "No instance type", "%v. Set it in one of them.", facts.Underivable)
+	case template.InstanceType != "" && !m.InstanceType.IsNull():
+		s.find(capacity.Fixed, "instance_type", "Two instance types",
+			"instance_type is %s, and the launch template names %s. EKS takes it in one place only, so leave instance_type out.", m.InstanceType.ValueString(), template.InstanceType)
+	default:
+		s.facts = facts
+		s.checkMarket()
+		s.checkImage()
+	}
+	return s, nil
+}
+
+func (s *survey) checkMarket() {
+	t, r := s.facts.Type, s.facts.Reservation
+	market := capacity.Market{Asked: s.CapacityType.ValueString(), BlockMarket: s.facts.Template.Block, Reservation: r, InstanceType: t.Name, SoldAsSpot: t.Spot}
+	var found capacity.Findings
+	s.capacityType, found = market.CapacityType()
+	if r != nil && r.State != capacity.StateVanished && !s.facts.Template.Ours() {
+		found = append(found, r.CheckTemplate(t.Name, s.facts.Template.PlacementGroup).On("launch_template_id")...)
+	}
+	s.findings = append(s.findings, found...)
+}
+
+func (s *survey) checkImage() {
+	image := s.facts.Template.ImageID
+	if image == "" {
+		var err error
+		if s.amiType, err = s.facts.Type.AMIType(); err != nil {
+			s.find(capacity.Fixed, "instance_type", "No EKS image for this instance type", "%v. Use a launch template with an image of your own.", err)
+		}
+	} else if !s.KubernetesVersion.IsNull() || !s.ReleaseVersion.IsNull() {
+		s.find(capacity.Fixed, "launch_template_id", "A custom image sets its own version",
+			"The launch template names the image %s. Leave kubernetes_version and release_version out.", image)
+	}
+}
+
+// checkFabric gives advice on nodes that would join, but not train as the user expects.
+func (s *survey) checkFabric(ctx context.Context) error {
+	t, template := s.facts.Type, s.facts.Template
+	if t.NeuronDevices > 0 {
+		s.find(capacity.Advice, "name", "These nodes need the Neuron device plugin",
+			"%s has %s chips, which Kubernetes sees only through AWS's Neuron device plugin. efa_device_plugins does not install it.", t.Name, t.Accelerator)
+	}
+	if s.facts.EFAs == 0 && t.MaxEFAs > 0 && t.Accelerator != "" {
+		s.find(capacity.Advice, "launch_template_id", "The nodes will have no EFA",
+			"%s takes up to %d EFAs, and no launch template attaches any, so traffic between nodes would use TCP. Use an efa_launch_template.", t.Name, t.MaxEFAs)
+	}
+	if s.facts.EFAs == 0 || template.Ours() || len(template.SecurityGroups) == 0 {
+		return nil
+	}
+	groups, err := s.aws.SecurityGroups(ctx, template.SecurityGroups)
+	if err == nil && !slices.ContainsFunc(groups, func(g cloud.SecurityGroup) bool { return g.SelfIngress && g.SelfEgress }) {
+		s.find(capacity.Advice, "launch_template_id", "No security group lets EFA traffic through",
+			"None of %s allows all traffic both from and to itself, and egress to 0.0.0.0/0 does not cover EFA. Add those two rules to one of them.", cloud.Some(template.SecurityGroups))
+	}
+	return s.advisory(err, "launch_template_id", "the template's security groups")
+}
+
+// advisory turns a missing permission for a check into a warning.
+func (s *survey) advisory(err error, attribute, what string) error {
+	if !cloud.IsAccessDenied(err) {
+		return err
+	}
+	s.find(capacity.Advice, attribute, "A check was skipped", "Without the IAM action %s, %s cannot be checked.", cloud.DeniedAction(err), what)
+	return nil
+}
+
+// checkCapacity checks the reservation for a group that already holds some of its instances.
+func (s *survey) checkCapacity(held int) {
+	r := s.facts.Reservation
+	if r == nil {
+		return
+	}
+	found := r.CheckUsable(s.aws.Now()).On("launch_template_id")
+	if _, desired, _ := s.sizes(); found == nil {
+		found = r.CheckSize(desired, held)
+	}
+	s.findings = append(s.findings, found...)
+}
+
+// checkVersion applies EKS's rule that nodes move only to their cluster's version. current is the group's, if it exists.
+func (s *survey) checkVersion(cluster cloud.Cluster, current string) {
+	if version := s.group(nodeKind{}).KubernetesVersion; version != "" && version != current && version != cluster.Version {
+		s.find(capacity.Changeable, "kubernetes_version", "The cluster runs another Kubernetes version",
+			"The nodes would run %s, but cluster %q runs %s. Upgrade the cluster first, or ask for its version.", version, cluster.Name, cluster.Version)
+	}
+}
+
+func (s *survey) demand(vpc string, nodes int) capacity.Demand {
+	layout := s.facts.Template.Layout
+	if len(layout) == 0 {
+		layout = hardware.Layout{{Type: hardware.ENA}}
+	}
+	d := capacity.Demand{
+		VPC: vpc, Region: s.aws.Region, InstanceType: s.facts.Type.Name, Nodes: nodes,
+		AddressesAtLaunch: layout.Addresses(), AddressesWarm: layout.Addresses() - 1 + s.facts.Type.AddressesPerInterface,
+		Interfaces: len(layout), AsksForPublicAddress: s.facts.Template.PublicAddress,
+	}
+	if r := s.facts.Reservation; r != nil && r.Zone != "" {
+		d.Reservation = r
+	}
+	return d
+}
+
+// chooseSubnet picks the subnet of a new group. The cluster is zero while it does not exist.
+func (s *survey) chooseSubnet(ctx context.Context, cluster cloud.Cluster) error {
+	ids := tfkit.Strings(s.SubnetIDs)
+	if s.SubnetIDs.IsNull() {
+		ids = cluster.SubnetIDs
+	}
+	if len(ids) == 0 || !tfkit.Known(ctx, s.SubnetIDs) {
+		return nil
+	}
+	candidates, err := s.aws.Subnets(ctx, ids)
+	if cloud.IsNotFound(err) {
+		s.find(capacity.Changeable, "subnet_ids", "Subnet not found", "%v. Check subnet_ids and the provider's region.", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, desired, _ := s.sizes()
+	demand := s.demand(cmp.Or(cluster.VPC, candidates[0].VPC), desired)
+	if err := s.addSurroundings(ctx, &demand, candidates); err != nil {
+		return err
+	}
+	var found capacity.Findings
+	s.subnet, found = capacity.ChooseSubnet(candidates, demand)
+	for i := range found {
+		if s.SubnetIDs.IsNull() {
+			// The same apply may give the cluster other subnets.
+			found[i].Severity = min(found[i].Severity, capacity.Changeable)
+		}
+	}
+	s.findings = append(s.findings, found...)
+	return nil
+}
+
+// addSurroundings reads where the type is offered, where its placement group is, and where the candidates' routes lead.
+func (s *survey) addSurroundings(ctx context.Context, demand *capacity.Demand, candidates []capacity.Subnet) error {
+	var (
+		reads                   errgroup.Group
+		offeringsErr, placedErr error
+	)
+	if demand.Reservation == nil {
+		reads.Go(func() error {
+			demand.OfferedIn, offeringsErr = s.aws.OfferedZones(ctx, demand.InstanceType)
+			demand.PlacedIn, placedErr = s.aws.PlacementZone(ctx, s.facts.Template.PlacementGroup)
+			return nil
+		})
+	}
+	egressOf, routesErr := s.aws.Routes(ctx, demand.VPC)
+	for i := range candidates {
+		if routesErr == nil {
+			candidates[i].Egress = egressOf(candidates[i].ID)
+		}
+	}
+	return errors.Join(reads.Wait(), s.advisory(routesErr, "subnet_ids", "the subnet's way out"),
+		s.advisory(offeringsErr, "subnet_ids", "the zones that offer the type"), s.advisory(placedErr, "subnet_ids", "the placement group's zone"))
+}
+
+// surveyNew makes every check for a new group. held counts the reserved instances that the group it replaces will give back.
+func surveyNew(ctx context.Context, aws *cloud.Client, m model, cluster cloud.Cluster, held int) (*survey, error) {
+	s, err := surveyHardware(ctx, aws, m)
+	if err != nil || !s.hardwareFound() {
+		return s, err
+	}
+	s.checkCapacity(held)
+	return s, errors.Join(s.checkFabric(ctx), s.chooseSubnet(ctx, cluster))
+}
+
+// surveyChange makes the checks for a live group that gets new nodes, by growing or by a roll.
+func surveyChange(ctx context.Context, aws *cloud.Client, m model, live cloud.NodeGroupFacts, c change) (*survey, error) {
+	s := &survey{aws: aws, model: m, facts: live}
+	if m.TemplateVersion.ValueString() != live.TemplateVersion {
+		var err error
+		if s, err = surveyHardware(ctx, aws, m); err != nil || !s.hardwareFound() {
+			return s, err
+		}
+		s.checkNextVersion(live)
+	}
+	held := live.DesiredSize
+	if s.facts.Template.ReservationID != live.Template.ReservationID {
+		held = 0
+	}
+	_, desired, _ := s.sizes()
+	if desired > 0 && c.addsNodes() {
+		s.checkCapacity(held)
+	}
+	if !c.grows || len(live.SubnetIDs) != 1 {
+		return s, nil
+	}
+	subnets, err := aws.Subnets(ctx, live.SubnetIDs)
+	if err == nil {
+		s.findings = append(s.findings, s.demand(subnets[0].VPC, desired-live.DesiredSize).CheckAddresses(subnets[0])...)
+	}
+	return s, err
+}
+
+// checkNextVersion refuses a template version that EKS cannot roll this group to.
+func (s *survey) checkNextVersion(live cloud.NodeGroupFacts) {
+	const attribute, summary = "launch_template_version", "The group cannot roll to this version"
+	const fix = " Use a new launch template, or rename the group, so that it is replaced."
+	current, _ := live.Type.AMIType()
+	switch next, r := s.facts.Template, s.facts.Reservation; {
+	case live.Template.Number == 0:
+	case (next.ImageID == "") != (live.Template.ImageID == ""):
+		s.find(capacity.Fixed, attribute, summary, "EKS cannot switch a group between its own image and a custom one."+fix)
+	case next.Block != live.Template.Block:
+		s.find(capacity.Fixed, attribute, summary, "EKS cannot switch a group between a capacity block and other capacity."+fix)
+	case next.ImageID == "" && s.amiType != current:
+		s.find(capacity.Fixed, attribute, summary, "%s needs the image type %s, and the group has %s."+fix, s.facts.Type.Name, s.amiType, live.AMIType)
+	case r != nil && r.Zone != "" && r.Zone != s.Zone.ValueString():
+		s.find(capacity.Fixed, attribute, summary, "%s is in %s, and the group is in %s."+fix, r.ID, r.Zone, s.Zone.ValueString())
+	}
+}

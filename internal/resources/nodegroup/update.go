@@ -1,0 +1,138 @@
+package nodegroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
+)
+
+const cannotUpdate = "Cannot update the node group"
+
+// Update leaves state as it was on an error. Each step compares with EKS, so the next apply does only what is left.
+func (r *groupResource) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	diags := &resp.Diagnostics
+	var m, state model
+	diags.Append(req.Plan.Get(ctx, &m)...)
+	diags.Append(req.State.Get(ctx, &state)...)
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, m.Timeouts.Update, 2*time.Hour)
+	defer cancel()
+	if diags.HasError() {
+		return
+	}
+	live, err := r.updatable(ctx, m)
+	if tfkit.Failed(diags, cannotUpdate, err) {
+		return
+	}
+	c := changeOf(ctx, m, state, live)
+	next, ok := r.preflight(ctx, diags, m, live, c)
+	if !ok {
+		return
+	}
+	next.Tags = live.Tags
+	wanted, before := m.group(m.kindOf(next)), state.group(state.kindOf(live))
+	if emptiedByEKS(live) && !c.grows {
+		wanted.MinSize, wanted.DesiredSize = 0, min(wanted.DesiredSize, live.DesiredSize)
+	}
+	if tfkit.Failed(diags, cannotUpdate, r.updateRole(ctx, m, state)) ||
+		c.rolls && tfkit.Failed(diags, cannotUpdate, r.roll(ctx, wanted, live)) ||
+		tfkit.Failed(diags, cannotUpdate, r.AWS.ConfigureNodeGroup(ctx, wanted, before, false)) ||
+		tfkit.Failed(diags, cannotUpdate, r.AWS.RetagNodeGroup(ctx, live.NodeGroup, state.All(), wanted.Tags)) {
+		return
+	}
+	if live, err = r.AWS.AwaitIdleNodeGroup(ctx, live.Cluster, live.Name); tfkit.Failed(diags, cannotUpdate, err) {
+		return
+	}
+	if c.addsNodes() || state.is(cloud.NodeGroupCreating) {
+		r.awaitNodes(ctx, diags, live)
+	}
+	m.resolve(state.outputsOf(live))
+	diags.Append(resp.State.Set(ctx, m)...)
+}
+
+// updatable waits for a create or update that is still going on.
+func (r *groupResource) updatable(ctx context.Context, m model) (cloud.NodeGroupFacts, error) {
+	live, err := r.AWS.AwaitIdleNodeGroup(ctx, m.Cluster.ValueString(), m.Name.ValueString())
+	switch {
+	case err != nil:
+	case live.ARN != m.ARN.ValueString():
+		err = fmt.Errorf("node group %s has been replaced since the plan was made. Plan again", m.Name)
+	case live.Status != cloud.NodeGroupActive && live.Status != cloud.NodeGroupDegraded:
+		err = fmt.Errorf("node group %s is %s, so the next apply replaces it.\n%s", m.Name, live.Status, strings.Join(live.Issues, "\n"))
+	}
+	return live, err
+}
+
+// preflight makes every check before the first write, and returns the facts of the nodes that the group will have.
+func (r *groupResource) preflight(ctx context.Context, diags *diag.Diagnostics, m model, live cloud.NodeGroupFacts, c change) (cloud.NodeGroupFacts, bool) {
+	next := live
+	if c.rolls || c.grows {
+		cluster, ok := r.ReadyCluster(ctx, diags, live.Cluster)
+		if !ok {
+			return next, false
+		}
+		s, err := surveyChange(ctx, r.AWS, m, live, c)
+		if tfkit.Failed(diags, cannotUpdate, err) {
+			return next, false
+		}
+		if s.checkVersion(cluster, live.KubernetesVersion); tfkit.Report(diags, s.findings.Blockers(), tfkit.AtApply) {
+			return next, false
+		}
+		next = s.facts
+	}
+	if live.Type.Name != "" {
+		m.Accelerator = tfkit.StringOrNull(live.Type.Accelerator)
+	}
+	verb := c.disruption()
+	return next, verb == "" || r.mayDisrupt(ctx, diags, m, verb)
+}
+
+func (r *groupResource) updateRole(ctx context.Context, m, state model) error {
+	if !m.ownsRole() || m.PolicyARNs.Equal(state.PolicyARNs) && m.TagsAll.Equal(state.TagsAll) && m.Drift.Equal(state.Drift) {
+		return nil
+	}
+	if _, err := r.AWS.EnsureRole(ctx, m.role(), state.role()); err != nil {
+		return err
+	}
+	// IAM's reads lag its writes, and the next plan should not see the old role. The write itself has succeeded.
+	ctx, cancel := context.WithTimeout(ctx, cloud.ReadLag)
+	defer cancel()
+	_ = cloud.Poll(ctx, func() (bool, string, error) {
+		drift, err := r.AWS.RoleDrift(ctx, m.role())
+		return len(drift) == 0, "", err
+	})
+	return nil
+}
+
+// roll replaces the nodes. It shrinks first and leaves growth until afterwards, so that no node is replaced in vain.
+func (r *groupResource) roll(ctx context.Context, wanted cloud.NodeGroup, live cloud.NodeGroupFacts) error {
+	during := live.NodeGroup
+	during.DesiredSize = min(live.DesiredSize, wanted.DesiredSize)
+	if live.Template.Block {
+		// EKS upgrades a group on a capacity block only while it is empty.
+		during.DesiredSize = 0
+	}
+	during.MinSize = min(live.MinSize, during.DesiredSize)
+	err := r.AWS.ConfigureNodeGroup(ctx, during, cloud.NodeGroup{}, live.Reservation != nil)
+	if err == nil && live.Template.Block {
+		err = r.AWS.AwaitTermination(ctx, live.Cluster, live.Name)
+	}
+	if err == nil {
+		err = r.AWS.RollNodeGroup(ctx, wanted)
+	}
+	if err == nil || !live.Template.Block || live.DesiredSize == 0 {
+		return err
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w\n\nThe group was emptied for the upgrade, and its capacity block is idle until the next apply", err)
+	}
+	// The block is paid for, so it does not stay empty after a failure.
+	return errors.Join(err, r.AWS.ConfigureNodeGroup(ctx, live.NodeGroup, cloud.NodeGroup{}, false))
+}
