@@ -61,6 +61,7 @@ linters:
         - name: var-naming
 
     # Imports point downward: provider, then resources and data sources, tfkit, services, rules.
+    # A package that is not named here counts as a rule.
     depguard:
       rules:
         provider-binary:
@@ -81,19 +82,19 @@ linters:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/resources, desc: what types share goes in tfkit}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/datasources, desc: what types share goes in tfkit}
         below-types:
-          files: ["**/internal/{tfkit,cloud,kube,hardware,capacity,peers,workload,nccl,userdata}/**"]
+          files: ["!**/main.go", "!**/internal/{lab,acctest,provider,resources,datasources}/**"]
           deny:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/provider, desc: imports point downward}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/resources, desc: imports point downward}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/datasources, desc: imports point downward}
         below-tfkit:
-          files: ["**/internal/{cloud,kube,hardware,capacity,peers,workload,nccl,userdata}/**"]
+          files: ["!**/main.go", "!**/internal/{lab,acctest,provider,resources,datasources,tfkit}/**"]
           deny:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit, desc: imports point downward}
             - {pkg: github.com/hashicorp/terraform-plugin-framework, desc: services and rules know nothing of Terraform}
             - {pkg: github.com/hashicorp/terraform-plugin-go, desc: services and rules know nothing of Terraform}
         rules:
-          files: ["**/internal/{hardware,capacity,peers,workload,nccl,userdata}/**"]
+          files: ["!**/main.go", "!**/internal/{lab,acctest,provider,resources,datasources,tfkit,cloud,kube}/**"]
           deny:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/cloud, desc: rules are pure functions}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/kube, desc: rules are pure functions}
