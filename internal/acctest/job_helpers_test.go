@@ -1,12 +1,14 @@
 package acctest
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/faults"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
 )
 
@@ -79,4 +81,15 @@ func jobWantNothingLeft(f *Fixture) {
 	if left := f.Kube.Kubectl("get", "jobs,pods,services,configmaps,secrets", "--output=name", "--namespace="+f.Namespace, "--selector="+workload.RunLabel); strings.Contains(left, "/") {
 		f.T.Errorf("left in the cluster:\n%s", left)
 	}
+}
+
+// jobAwaitWaiter waits until an efa_job_wait is watching a group's nodes.
+func jobAwaitWaiter(f *Fixture, group string) {
+	f.T.Helper()
+	Eventually(f.T, func() error {
+		if len(f.Faults.Calls(faults.All(faults.Action("watch nodes"), faults.PathContains(group+"&")))) == 0 {
+			return errors.New("efa_job_wait has not begun")
+		}
+		return nil
+	})
 }

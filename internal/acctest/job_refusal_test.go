@@ -62,7 +62,7 @@ func TestJobBadInputFailsAtPlan(t *testing.T) {
 	long := func(n int) string { return fmt.Sprintf("%q", strings.Repeat("a", n)) }
 	cases := map[string]jobCase{
 		"long":      {jobArgs{"name": long(61), "num_nodes": "11"}, "name =", []string{"64 characters", "shorten the name to 60"}},
-		"longset":   {jobArgs{"name": long(55), "max_restarts": "1"}, "name =", []string{"JobSet's host name", "shorten the name to 49"}},
+		"longset":   {jobArgs{"name": long(55), "max_restarts": "1"}, "name =", []string{"JobSet's host name", "shorten the name to 48"}},
 		"upper":     {jobArgs{"name": `"My_Job"`}, "name =", []string{"lower-case letters"}},
 		"variable":  {jobArgs{"env": `{ "1A-B" = "x" }`}, "env =", []string{"not a valid variable name"}},
 		"cycle":     {jobArgs{"env": `{ A = "$(B)", B = "$(A)" }`}, "env =", []string{"A -> B -> A"}},
@@ -73,7 +73,7 @@ func TestJobBadInputFailsAtPlan(t *testing.T) {
 		"memory":    {jobArgs{"memory": `"64GB"`}, "memory =", []string{`"64Gi"`}},
 		"duration":  {jobArgs{"max_duration": `"3d"`}, "max_duration =", []string{`"72h"`}},
 		"patch":     {jobArgs{"pod_patch": `"spec: {nodeSelectr: {}}"`}, "pod_patch =", []string{"nodeSelectr"}},
-		"nowhere":   {jobArgs{"node_group_name": ""}, "", []string{"node_selector"}},
+		"nowhere":   {jobArgs{"node_group_name": ""}, "", []string{"node_group_name", "node_selector"}},
 		"source":    {jobArgs{"volumes": `[{ mount_path = "/a" }]`}, "volumes =", []string{"host_path"}},
 		"overlap":   {jobArgs{"volumes": `[{ mount_path = "/dev/shm", host_path = "/a" }]`}, "volumes =", []string{"shm_size"}},
 		"ourlabel":  {jobArgs{"labels": `{ "terraform-provider-efa/run" = "x" }`}, "labels =", []string{"a key of your own"}},

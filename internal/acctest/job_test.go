@@ -165,12 +165,7 @@ func TestJobNeverRunsTwice(t *testing.T) {
 	w := f.Workspace(jobHCL("done", group, small, jobArgs{"annotations": jobHeld}) + jobWaitHCL("done", "") + jobHCL("lost", group, small, jobArgs{"annotations": jobHeld}))
 	applying := w.Start("apply", "-auto-approve")
 	f.Kube.AwaitPods(f.Namespace, "", corev1.PodRunning, 2)
-	Eventually(t, func() error {
-		if len(f.Faults.Calls(faults.All(faults.Action("watch nodes"), faults.PathContains(group+"&")))) == 0 {
-			return fmt.Errorf("efa_job_wait has not begun")
-		}
-		return nil
-	})
+	jobAwaitWaiter(f, group)
 	f.Kube.Finish(f.Namespace, "job-name=done", 0)
 	applying.Wait().OK()
 	jobWantStatus(w, "done", workload.Running)

@@ -77,6 +77,11 @@ type Volume struct {
 	Secret    string `tfsdk:"secret_name"`
 }
 
+// Sources counts the sources that are set.
+func (v Volume) Sources() int {
+	return len(slices.DeleteFunc([]string{v.Claim, v.HostPath, v.ConfigMap, v.Secret}, func(source string) bool { return source == "" }))
+}
+
 // RegistryAuth is a credential for an image registry.
 type RegistryAuth struct {
 	Server   string `tfsdk:"server"`

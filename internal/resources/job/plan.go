@@ -27,16 +27,6 @@ const (
 	stillSo       = "The apply stops here if this is still so."
 )
 
-func (*jobResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	m, object := decode(ctx, req.Config, &resp.Diagnostics)
-	for _, problem := range m.spec().Check() {
-		// A relative file's path follows from working_dir.
-		if problem.Attribute != "files" || known(ctx, object, "working_dir") {
-			tfkit.JobFailed(&resp.Diagnostics, "", problem)
-		}
-	}
-}
-
 func (r *jobResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	diags := &resp.Diagnostics
 	if !req.State.Raw.IsNull() {

@@ -60,7 +60,7 @@ func placeAttributes() map[string]schema.Attribute {
 		"cluster_name": schema.StringAttribute{Required: true, Validators: []validator.String{stringvalidator.LengthAtLeast(1)},
 			MarkdownDescription: "The EKS cluster. Use `efa_cluster`'s `id`, so that the job follows a replacement." + moves},
 		"node_group_name": text("The managed node group to run on, which need have no nodes yet. Set this or `node_selector`."+moves,
-			stringvalidator.LengthAtLeast(1), stringvalidator.ExactlyOneOf(path.MatchRoot("node_selector"))),
+			stringvalidator.LengthAtLeast(1)),
 		"node_selector": textMap("Labels of the nodes to run on, for a job across groups or on nodes that EKS does not manage."+moves,
 			mapvalidator.SizeAtLeast(1), mapvalidator.KeysAre(tfkit.LabelKey), mapvalidator.ValueStringsAre(tfkit.LabelValue)),
 		"num_nodes": schema.Int64Attribute{Required: true, Validators: []validator.Int64{int64validator.Between(1, workload.MaxNodes)},
@@ -110,7 +110,6 @@ func shareAttributes() map[string]schema.Attribute {
 }
 
 func podAttributes() map[string]schema.Attribute {
-	sibling := path.MatchRelative().AtParent().AtName
 	credential := func(description string) schema.StringAttribute {
 		return schema.StringAttribute{Required: true, WriteOnly: true, MarkdownDescription: description, Validators: []validator.String{stringvalidator.LengthAtLeast(1)}}
 	}
@@ -124,8 +123,7 @@ func podAttributes() map[string]schema.Attribute {
 				"mount_path": schema.StringAttribute{Required: true, MarkdownDescription: "Where it appears in the container.", Validators: []validator.String{absolutePath}},
 				"sub_path":   text("A path inside the source to mount. Default: all of it."),
 				"read_only":  schema.BoolAttribute{Optional: true, Computed: true, Default: booldefault.StaticBool(false), MarkdownDescription: "Whether writes are refused. Default: `false`."},
-				"claim_name": text("A PersistentVolumeClaim, such as one for FSx.", tfkit.ObjectName,
-					stringvalidator.ExactlyOneOf(sibling("host_path"), sibling("config_map_name"), sibling("secret_name"))),
+				"claim_name": text("A PersistentVolumeClaim, such as one for FSx.", tfkit.ObjectName),
 				"host_path":       text("A directory that exists on every node.", absolutePath),
 				"config_map_name": text("A ConfigMap.", tfkit.ObjectName),
 				"secret_name":     text("A Secret.", tfkit.ObjectName),
