@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,6 +64,9 @@ func planAndApply(w *lab.Workspace, options ...string) error {
 	return nil
 }
 
+// ownLine picks train.py's line from among PyTorch's, or what a simulated node gives instead.
+var ownLine = regexp.MustCompile(`rank \d+ of \d+ on .*|no workload ran`)
+
 func showLogs(account *lab.Account) error {
 	ctx := context.Background()
 	admin, err := account.Admin(lab.QuickstartCluster)
@@ -82,9 +87,13 @@ func showLogs(account *lab.Account) error {
 			return err
 		}
 		fmt.Printf("%s on %s:\n", pod.Spec.Hostname, pod.Spec.NodeName)
-		for line := range strings.Lines(string(text)) {
-			fmt.Print("  ", line)
+		lines := ownLine.FindAllString(string(text), -1)
+		if len(lines) == 0 {
+			return fmt.Errorf("no rank reported its all-reduce:\n%s", text)
 		}
+		// The shorter number is the smaller.
+		slices.SortFunc(lines, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+		fmt.Printf("  %s\n", strings.Join(lines, "\n  "))
 	}
 	return nil
 }
