@@ -98,8 +98,7 @@ func cloudWorker(from *Workspace, role string, sharedConfig bool) *Workspace {
 	token, config := filepath.Join(secrets, "token"), filepath.Join(secrets, "config")
 	Check(t, os.WriteFile(token, []byte("an-identity-token"), 0o600))
 	w.Environ = slices.DeleteFunc(w.Environ, func(entry string) bool { return !strings.HasPrefix(entry, "TF_") })
-	w.Environ = append(w.Environ, "PATH=", "HOME="+t.TempDir(), "TMPDIR="+os.TempDir(), "CHECKPOINT_DISABLE=1",
-		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL="+e.Endpoint, "AWS_REGION="+awsfront.Region)
+	w.Environ = slices.Concat(w.Environ, e.EndpointEnv(), []string{"PATH=", "HOME=" + t.TempDir(), "TMPDIR=" + os.TempDir(), "CHECKPOINT_DISABLE=1"})
 	if !sharedConfig {
 		w.Environ = append(w.Environ, "AWS_ROLE_ARN="+role, "AWS_WEB_IDENTITY_TOKEN_FILE="+token)
 		return w

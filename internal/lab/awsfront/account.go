@@ -135,10 +135,13 @@ func (a *Account) Close() error {
 
 // Env points an AWS client at the account, as its administrator.
 func (a *Account) Env() []string {
-	return []string{
-		"AWS_ENDPOINT_URL=" + a.Endpoint, "AWS_REGION=" + Region, "AWS_EC2_METADATA_DISABLED=true",
-		"AWS_ACCESS_KEY_ID=" + a.Credentials.AccessKeyID, "AWS_SECRET_ACCESS_KEY=" + a.Credentials.SecretAccessKey,
-	}
+	return append(a.EndpointEnv(), "AWS_ACCESS_KEY_ID="+a.Credentials.AccessKeyID, "AWS_SECRET_ACCESS_KEY="+a.Credentials.SecretAccessKey)
+}
+
+// EndpointEnv is Env without credentials. It names STS apart, because the Go SDK ignores AWS_ENDPOINT_URL
+// when it assumes the role of a web identity or a profile.
+func (a *Account) EndpointEnv() []string {
+	return []string{"AWS_ENDPOINT_URL=" + a.Endpoint, "AWS_ENDPOINT_URL_STS=" + a.Endpoint, "AWS_REGION=" + Region, "AWS_EC2_METADATA_DISABLED=true"}
 }
 
 // Config is for a test's own SDK calls, as the administrator. They meet no faults or realism and are not logged.
