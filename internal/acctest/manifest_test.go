@@ -133,7 +133,7 @@ func TestManifestFailures(t *testing.T) {
 	addonEqual(t, "writes before a kind was found unknown", len(f.Faults.Calls(faults.Writes, faults.PathContains(f.Namespace))), 0)
 
 	t.Log("what a failed create made is in state, so a corrected text meets no conflict")
-	w.Write(manifestConfig(f, "", manifestAccount, strings.Replace(manifestMap, "data:", "date:", 1)))
+	w.Write(manifestConfig(f, "", manifestAccount, strings.Replace(manifestMap, "\ndata:", "\ndate:", 1)))
 	w.Apply().Fails("does not fit the schema", ".date").Omits("Try again")
 	homeless := strings.Replace(manifestServer, "      containers:", "      nodeSelector: {no-such: node}\n      containers:", 1)
 	w.Write(manifestConfig(f, `timeouts = { create = "3s", update = "1s" }`, manifestAccount, homeless))

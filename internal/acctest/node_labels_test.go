@@ -13,6 +13,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/faults"
 )
 
@@ -128,6 +129,7 @@ resource "efa_node_labels" "main" {
 }`, ofGroup, ours)
 	}
 	e := NewEnv(t)
+	e.SetOfferings("p4de.24xlarge", awsfront.Zones...)
 	w := e.Workspace(config(`{ team = "nlp" }`, `{ tier = "gold" }`))
 	w.Apply().OK()
 	addonEqual(t, "labels_all", w.Attributes(labelsAddress)["labels_all"], "map[k8s.amazonaws.com/accelerator:a100-80gb skypilot.co/accelerator:a100-80gb tier:gold]")
