@@ -142,19 +142,30 @@ func (c *faultChain) converge(phase string, args ...string) {
 	c.T.Fatalf("%s did not converge in %d runs", phase, faultMaxRuns)
 }
 
-var faultImportHint = regexp.MustCompile(`(?s)with (efa_\w+\.\w+),(?:[^E]|E[^r])*?import \{\s+to = \S+\s+id = ("[^"]+")`)
+var faultImportHint = regexp.MustCompile(`(?s)with (efa_\w+\.\w+),.*import \{\s+to = \S+\s+id = ("[^"]+")`)
+
+// faultConflicts maps the addresses whose errors give an import block to its quoted id.
+func faultConflicts(result Result) map[string]string {
+	conflicts := map[string]string{}
+	for _, diagnostic := range strings.Split(result.Output, "\nError: ")[1:] {
+		if hint := faultImportHint.FindStringSubmatch(diagnostic); hint != nil {
+			conflicts[hint[1]] = hint[2]
+		}
+	}
+	return conflicts
+}
 
 // followImportHints pastes the import blocks that a run's conflicts give.
 func (c *faultChain) followImportHints(result Result) int {
 	c.T.Helper()
-	hints := faultImportHint.FindAllStringSubmatch(result.Output, -1)
-	for _, hint := range hints {
+	conflicts := faultConflicts(result)
+	for address, id := range conflicts {
 		if c.imports++; c.imports > c.conflictsDue {
 			c.T.Fatalf("a conflict that no kill after an unmarking explains:\n%s", result.Output)
 		}
-		c.file("import_"+hint[1]+".tf", fmt.Sprintf("import {\n  to = %s\n  id = %s\n}\n", hint[1], hint[2]))
+		c.file("import_"+address+".tf", fmt.Sprintf("import {\n  to = %s\n  id = %s\n}\n", address, id))
 	}
-	return len(hints)
+	return len(conflicts)
 }
 
 // run builds and destroys the stack, and returns the cases that it met.

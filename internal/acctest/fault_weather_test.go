@@ -3,6 +3,7 @@ package acctest
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -131,11 +132,7 @@ func (s faultStack) checkSecondWorkspace(provider string) {
 		"efa_launch_template.gpu.id", fmt.Sprintf("%q", template["id"]), "efa_launch_template.gpu.version", fmt.Sprintf("%#v", template["version"]),
 	).Replace(string(Must(os.ReadFile(filepath.Join(s.Dir, "main.tf")))(t))))
 	result := second.Apply().Exits(1)
-	var conflicts []string
-	for _, hint := range faultImportHint.FindAllStringSubmatch(result.Output, -1) {
-		conflicts = append(conflicts, hint[1])
-	}
-	slices.Sort(conflicts)
+	conflicts := slices.Sorted(maps.Keys(faultConflicts(result)))
 	want := []string{
 		"efa_cluster.main", "efa_device_plugins.main", "efa_job.train", "efa_launch_template.gpu", "efa_node_group.gpu", "efa_node_group.system", "efa_node_labels.gpu",
 	}
