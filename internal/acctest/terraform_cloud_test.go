@@ -34,6 +34,13 @@ resource "efa_node_group" "system" {
   kubernetes_version = efa_cluster.main.current_kubernetes_version
   tags               = local.tags
 }
+resource "efa_node_group" "spare" {
+  count         = var.second ? 1 : 0
+  cluster_name  = efa_cluster.main.id
+  name          = "spare"
+  instance_type = "m6i.large"
+  desired_size  = 0
+}
 resource "efa_launch_template" "block" {
   cluster_name            = efa_cluster.main.id
   name                    = "block"
