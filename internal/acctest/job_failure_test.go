@@ -26,7 +26,6 @@ func TestJobFaultsThatCannotHealFailAtOnce(t *testing.T) {
 		"image":   {jobArgs{"image": `"example.com/typo:1"`}, "image =", []string{"cannot be pulled", "not found"}},
 		"private": {jobArgs{"image": fmt.Sprintf("%q", registry.PrivateImage)}, "image =", []string{"401 Unauthorized", "registry_auth_wo"}},
 		"mount":   {jobArgs{"volumes": `[{ mount_path = "/data", host_path = "/mnt/typo" }]`}, "volumes =", []string{"cannot be mounted", "/mnt/typo"}},
-		"command": {jobArgs{"command": `["trian"]`}, "", []string{"Check command", "trian"}},
 		"sshd":    {jobArgs{"launcher": `"mpi"`}, "", []string{"NoSSHServer", "no sshd"}},
 		"devices": {jobArgs{"pod_patch": `jsonencode({ spec = { initContainers = [` + noEFA + `] } })`}, "", []string{"MissingEFADevices", "given 1 EFAs but has 0"}},
 		"memlock": {jobArgs{"env": `{ EFA_MIN_LOCKED_KIB = "999999999999" }`, "pod_patch": `"spec: {containers: [{name: main, securityContext: {capabilities: {drop: [IPC_LOCK]}}}]}"`},
@@ -60,6 +59,7 @@ until [ -e /shared/down ]; do sleep 1; done; sleep 2; echo "peer closed the conn
 		"stopped":  {"command": jobShell(`[ "$NODE_RANK" = 0 ] && exec sleep 600; exit 4`)},
 		"memory":   {"memory": `"32Mi"`, "command": `["tail", "/dev/zero"]`},
 		"plugin":   {"command": jobShell(`echo "NCCL WARN Failed to initialize any NET plugin"; seq 100; exit 1`)},
+		"typo":     {"command": `["trian"]`, "wait_for_start": "false"},
 		"duration": {"max_duration": `"10s"`, "command": `["sleep", "600"]`},
 	}
 	config := ""
@@ -79,6 +79,7 @@ until [ -e /shared/down ]; do sleep 1; done; sleep 2; echo "peer closed the conn
 		"stopped":  {says: []string{"Rank 1 on node", "exit code 4"}},
 		"memory":   {says: []string{"OutOfMemory, exit code 137", "Raise memory"}},
 		"plugin":   {says: []string{"NCCLPluginMissing", "aws-ofi-nccl", "require_efa = false", "100"}},
+		"typo":     {says: []string{"no program trian", "Check command"}},
 		"duration": {says: []string{"MaxDurationExceeded"}},
 	}
 	jobWantDiagnostics(t, result, "error", cases)

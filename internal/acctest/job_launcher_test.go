@@ -155,7 +155,7 @@ func TestJobPrivateImageAndLastCheckpoint(t *testing.T) {
 	config := func(version int) string {
 		return jobHCL("train", group, jobShare, jobArgs{
 			"num_nodes": "1", "image": fmt.Sprintf("%q", registry.PrivateImage), "volumes": shared, "stop_grace_period": `"1m"`,
-			"command":                  jobShell(`trap 'sleep 2; echo saved >/shared/checkpoint; exit 1' TERM; while :; do sleep 1; done`),
+			"command":                  jobShell(`trap 'sleep 2; echo saved >/shared/checkpoint; exit 0' TERM; while :; do sleep 1; done`),
 			"registry_auth_wo":         fmt.Sprintf(`{ server = "private.lab.test", username = %q, password = "%s-%d" }`, registry.PrivateUser, registry.PrivatePassword, version),
 			"registry_auth_wo_version": fmt.Sprint(version),
 		})
@@ -171,7 +171,11 @@ func TestJobPrivateImageAndLastCheckpoint(t *testing.T) {
 	if strings.Contains(string(Must(os.ReadFile(filepath.Join(w.Dir, "terraform.tfstate")))(t)), registry.PrivatePassword) {
 		t.Error("the password is in state")
 	}
-	w.Destroy().OK()
+
+	// The script exits with 0 after its checkpoint, and still the run is no success.
+	f.Kube.Kubectl("delete", "pods", "--all", "--namespace="+f.Namespace)
 	jobWantLines(t, string(Must(os.ReadFile(filepath.Join(dir, "checkpoint")))(t)), "saved")
+	jobAwaitEnd(f, "job/train", "Failed")
+	w.Destroy().OK().Says("/train failed", "Rank 0", "PodDeleted")
 	jobWantNothingLeft(f)
 }

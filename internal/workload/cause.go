@@ -33,7 +33,9 @@ type suspect struct {
 var (
 	// How the Job controller names the pod that matched a failure rule.
 	blamedPod = regexp.MustCompile(`^(?:Container (\S+) for pod|Pod) [^/]+/(\S+) (?:failed with exit code (\d+))?`)
-	assigned  = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)`)
+	// What refuse in common.sh writes.
+	refusal  = regexp.MustCompile(`^([A-Z][A-Za-z]+): (.*)`)
+	assigned = regexp.MustCompile(`^Successfully assigned \S+ to (\S+)`)
 )
 
 // FirstCause picks the rank whose end came first.
@@ -171,10 +173,13 @@ func explainExit(container string, exit *corev1.ContainerStateTerminated) (reaso
 	case exit.Reason == "StartError" && container == GateContainer:
 		return ReasonCannotExecute, "The start gate runs in the job's image and needs /bin/sh there: " + exit.Message
 	case exit.Reason == "StartError":
-		return ReasonCannotExecute, "Check command and working_dir: " + exit.Message
-	case container == GateContainer && exit.ExitCode == gateExitCode:
-		reason, message, _ = strings.Cut(strings.TrimSpace(exit.Message), ": ")
-		return cmp.Or(reason, ReasonError), "At the start gate, " + message
+		return ReasonCannotExecute, "Check working_dir and volumes: " + exit.Message
+	}
+	if match := refusal.FindStringSubmatch(exit.Message); match != nil && exit.ExitCode == refusalExitCode {
+		if container == GateContainer {
+			return match[1], "At the start gate, " + match[2]
+		}
+		return match[1], match[2]
 	}
 	return ReasonError, ""
 }

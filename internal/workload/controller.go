@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"fmt"
+
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,8 +18,8 @@ var (
 	JobSetResource = schema.GroupVersionResource{Group: "jobset.x-k8s.io", Version: "v1alpha2", Resource: "jobsets"}
 )
 
-// gateExitCode is what the scripts exit with on a fault that no restart would cure.
-const gateExitCode = 97
+// refusalExitCode is what the scripts exit with on a fault that no restart would cure.
+const refusalExitCode = 97
 
 // Resource is the kind of object that runs this job.
 func (s Spec) Resource() schema.GroupVersionResource {
@@ -71,7 +73,7 @@ func (s Spec) indexedJob(template corev1.PodTemplateSpec) batchv1.JobSpec {
 				Action:          batchv1.PodFailurePolicyActionFailJob,
 				OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
 			},
-			failOn(GateContainer, batchv1.PodFailurePolicyOnExitCodesOpIn, gateExitCode),
+			failOn(GateContainer, batchv1.PodFailurePolicyOnExitCodesOpIn, refusalExitCode),
 			failOn(MainContainer, batchv1.PodFailurePolicyOnExitCodesOpNotIn, 0),
 		}},
 	}
@@ -95,9 +97,9 @@ func (s Spec) jobSet(job batchv1.JobSpec, run Run, suspend bool) map[string]any 
 			"maxRestarts":     s.MaxRestarts,
 			"restartStrategy": "BlockingRecreate", // no new rank meets an old one, or lands on a dying node
 			"rules": []any{map[string]any{
-				"name":                        "startGateRefused",
+				"name":                        "cannotHeal",
 				"action":                      "FailJobSet",
-				"onJobFailureMessagePatterns": []string{"^Container " + GateContainer + " "},
+				"onJobFailureMessagePatterns": []string{fmt.Sprintf(" failed with exit code %d ", refusalExitCode)},
 			}},
 		},
 	}

@@ -84,15 +84,12 @@ func (s Spec) script(name string, run Run, arguments ...string) []string {
 	}, arguments...)
 }
 
-// entry is what runs before the user's command, which it then becomes.
+// entry is the script that starts the user's command.
 func (s Spec) entry(run Run) []string {
-	switch {
-	case s.Launcher == MPI:
+	if s.Launcher == MPI {
 		return s.script("mpi.sh", run)
-	case s.Nodes > 1:
-		return s.script("open.sh", run)
 	}
-	return nil
+	return s.script("open.sh", run)
 }
 
 func (s Spec) resources(p Placement) corev1.ResourceRequirements {

@@ -29,7 +29,7 @@ func RankOf(pod *corev1.Pod) (int, bool) {
 // Progress is how far a run's pods are from starting.
 type Progress struct {
 	Ranks, Created, Scheduled, Started int
-	// Failing says that a rank's command has failed, which ends the attempt.
+	// Failing says that a rank has failed, which ends the attempt.
 	Failing bool
 	// Unschedulable is the scheduler's account of one pod that has no node.
 	Unschedulable string
@@ -55,13 +55,9 @@ func ProgressOf(ranks int, pods []*corev1.Pod, warnings []*corev1.Event) Progres
 			switch exit := status.State.Terminated; {
 			case status.State.Waiting != nil:
 				p.noteWaiting(pod, status.State.Waiting)
-			case exit != nil && exit.Reason == "StartError":
-				_, message := explainExit(status.Name, exit)
-				p.Dead = problem("command", "The command cannot be started", "Pod %s on node %s did not start. %s", pod.Name, pod.Spec.NodeName, message)
-			case status.Name != MainContainer:
 			case exit != nil && exit.ExitCode != 0:
-				p.Failing = true
-			default:
+				p.noteExit(pod, status.Name, exit)
+			case status.Name == MainContainer:
 				p.Started++
 			}
 		}
@@ -70,6 +66,13 @@ func ProgressOf(ranks int, pods []*corev1.Pod, warnings []*corev1.Event) Progres
 		p.noteWarning(event)
 	}
 	return p
+}
+
+func (p *Progress) noteExit(pod *corev1.Pod, container string, exit *corev1.ContainerStateTerminated) {
+	p.Failing = true
+	if reason, message := explainExit(container, exit); reason == ReasonCannotExecute {
+		p.Dead = problem("command", "The command cannot be started", "Pod %s on node %s did not start. %s", pod.Name, pod.Spec.NodeName, message)
+	}
 }
 
 func (p *Progress) noteWaiting(pod *corev1.Pod, waiting *corev1.ContainerStateWaiting) {

@@ -1,6 +1,7 @@
-# Runs before the command of an MPI job. Every rank serves ssh; only rank 0 runs the command.
+# Runs an MPI job. Every rank serves ssh; only rank 0 runs the command.
 . /etc/efa-job/common.sh
 _ssh=$_state/ssh
+check_command "$1"
 
 # ssh drops the environment, so each session loads the container's own from this file.
 (umask 077 && "$(tool mkdir)" -p "$_ssh" && export -p >"$_ssh/environment") || exit
@@ -48,4 +49,4 @@ _sshd=$(tool sshd)
 "$_sshd" -t -f "$_ssh/sshd_config" || exit
 [ "$_rank" = 0 ] || exec "$_sshd" -D -e -f "$_ssh/sshd_config"
 "$_sshd" -D -e -f "$_ssh/sshd_config" &
-exec "$@"
+supervise "$@"

@@ -1,0 +1,163 @@
+package workload
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/peers"
+)
+
+var h200 = Pool{Group: "h200", Selector: map[string]string{"group": "h200"}, Size: MaxNodes, GPUs: 8, EFAs: 16}
+
+func specWith(edit func(*Spec)) Spec {
+	s := Spec{
+		Name: "llama", Namespace: "team", ClusterDomain: peers.DefaultDomain, Launcher: Torchrun, Nodes: 2,
+		MasterPort: DefaultMasterPort, Image: "image", Command: []string{"torchrun", "train.py"},
+	}
+	edit(&s)
+	return s
+}
+
+func variablesOf(t *testing.T, s Spec, pool Pool) map[string]string {
+	t.Helper()
+	placement, unfit := s.Place(pool)
+	if unfit != nil {
+		t.Fatal(unfit)
+	}
+	template, unbuildable := s.podTemplate(placement, Run{ID: "run"})
+	if unbuildable != nil {
+		t.Fatal(unbuildable)
+	}
+	return Literals(mainContainer(template.Spec))
+}
+
+func TestVariables(t *testing.T) {
+	const master = "llama-0.llama.team.svc.cluster.local"
+	cpu := Pool{Group: "cpu", Size: 2}
+	for name, c := range map[string]struct {
+		edit func(*Spec)
+		pool Pool
+		want map[string]string
+	}{
+		"torchrun": {func(*Spec) {}, h200, map[string]string{
+			"PET_NNODES": "2", "PET_NPROC_PER_NODE": "8", "PET_MASTER_ADDR": master, "PET_MASTER_PORT": "29500",
+			"NCCL_NET": "AWS Libfabric", "FI_PROVIDER": "efa", "FI_EFA_USE_HUGE_PAGE": "0", "WORLD_SIZE": "",
+		}},
+		"the user's value reaches the launcher": {func(s *Spec) { s.Env = map[string]string{"MASTER_PORT": "7"} }, h200, map[string]string{"PET_MASTER_PORT": "7"}},
+		"tcp accepted":                          {func(s *Spec) { s.RequireEFA = new(false) }, h200, map[string]string{"NCCL_NET": "", "FI_PROVIDER": ""}},
+		"one node":                              {func(s *Spec) { s.Nodes = 1 }, h200, map[string]string{"NCCL_NET": "", "PET_NNODES": "1"}},
+		"cpu nodes":                             {func(*Spec) {}, cpu, map[string]string{"NCCL_NET": "", "NVIDIA_VISIBLE_DEVICES": "void", "WORLD_SIZE": "2"}},
+		"jax":                                   {func(s *Spec) { s.Launcher = JAX }, h200, map[string]string{"JAX_COORDINATOR_ADDRESS": master + ":29500", "JAX_NUM_PROCESSES": "2", "PET_NNODES": ""}},
+		"mpi 4 and 5": {func(s *Spec) { s.Launcher = MPI }, h200, map[string]string{
+			"OMPI_MCA_orte_default_hostfile": "/run/efa-job/hostfile", "PRTE_MCA_prte_default_hostfile": "/run/efa-job/hostfile", "PROCESSES_PER_NODE": "8",
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := variablesOf(t, specWith(c.edit), c.pool)
+			for variable, want := range c.want {
+				if got[variable] != want {
+					t.Errorf("%s is %q, want %q", variable, got[variable], want)
+				}
+			}
+		})
+	}
+}
+
+func TestReferencesExpandWhateverTheNames(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		env, want := map[string]string{}, map[string]string{}
+		order := random.Perm(8)
+		for i, n := range order {
+			name := fmt.Sprint("V", n)
+			env[name], want[name] = "$$("+name+")", "$("+name+")"
+			for _, earlier := range order[:i] {
+				if other := fmt.Sprint("V", earlier); random.IntN(3) == 0 {
+					env[name], want[name] = env[name]+"$("+other+")", want[name]+want[other]
+				}
+			}
+		}
+		got := variablesOf(t, specWith(func(s *Spec) { s.Env = env }), h200)
+		for name := range want {
+			if got[name] != want[name] {
+				t.Fatalf("with %v, %s is %q, want %q", env, name, got[name], want[name])
+			}
+		}
+	}
+}
+
+func TestControllerDoesNotGrowWithTheRanks(t *testing.T) {
+	size := func(nodes int) int {
+		s := specWith(func(s *Spec) { s.Nodes = nodes })
+		placement, _ := s.Place(h200)
+		controller, err := s.Controller(placement, Run{ID: "run"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return len(mustJSON(controller))
+	}
+	// Only the count itself is longer.
+	if small, large := size(1000), size(9999); small != large {
+		t.Errorf("%d bytes for 1,000 ranks and %d for 9,999", small, large)
+	}
+	for nodes, want := range map[int]bool{400: true, MaxNodes: false} {
+		if _, listed := specWith(func(s *Spec) { s.Nodes = nodes }).Record(Run{}, "").Data[peersKey]; listed != want {
+			t.Errorf("with %d ranks, PEER_NODES is set: %t", nodes, listed)
+		}
+	}
+}
+
+func TestPlace(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit func(*Spec)
+		pool Pool
+		want string
+	}{
+		"whole nodes":       {func(*Spec) {}, h200, "8 GPUs, 16 EFAs, 5120Mi"},
+		"a quarter":         {func(s *Spec) { s.GPUsPerNode, s.EFAsPerNode = new(2), new(4) }, h200, "2 GPUs, 4 EFAs, 1280Mi"},
+		"whole 2 MiB pages": {func(s *Spec) { s.EFAsPerNode = new(1) }, Pool{Size: 2, GPUs: 1, EFAs: 3}, "1 GPUs, 1 EFAs, 1706Mi"},
+		"GPUs without EFA":  {func(*Spec) {}, Pool{Size: 2, GPUs: 1}, "require_efa"},
+		"two zones":         {func(*Spec) {}, Pool{Size: 2, GPUs: 1, EFAs: 1, Zones: []string{"a", "b"}}, "node_selector"},
+		"an empty group":    {func(*Spec) {}, Pool{Group: "g", GPUs: 1, EFAs: 1}, "num_nodes"},
+		"unknown devices":   {func(*Spec) {}, Pool{GPUs: Underived, EFAs: Underived}, "gpus_per_node"},
+		"Trainium":          {func(*Spec) {}, Pool{Group: "g", Size: 2, Neuron: true}, "node_group_name"},
+	} {
+		p, unfit := specWith(c.edit).Place(c.pool)
+		got := fmt.Sprintf("%d GPUs, %d EFAs, %s", p.GPUs, p.EFAs, p.Hugepages)
+		if unfit != nil {
+			got = unfit.Attribute
+		}
+		if got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestPodPatch(t *testing.T) {
+	const policy = "spec:\n  containers:\n  - name: main\n    imagePullPolicy: Always\n"
+	for name, c := range map[string]struct{ patch, refusal string }{
+		"YAML":                {policy, ""},
+		"JSON":                {`{"spec": {"containers": [{"name": "main", "imagePullPolicy": "Always"}]}}`, ""},
+		"JSON with tabs":      {"{\n\t\"spec\": {\n\t\t\"containers\": [{\"name\": \"main\", \"imagePullPolicy\": \"Always\"}]\n\t}\n}", ""},
+		"saved on Windows":    {"\uFEFF" + strings.ReplaceAll(policy, "\n", "\r\n"), ""},
+		"copied from a Pod":   {"---\n# note\napiVersion: v1\nkind: Pod\n" + policy + "---\n", ""},
+		"two documents":       {policy + "---\n" + policy, "more than one document"},
+		"a Job's shape":       {"spec: {template: {}}", `unknown field "spec.template"`},
+		"a mistyped name":     {"spec: {containers: [{name: trainer, tty: true}]}", `the job's own is named "main"`},
+		"another subdomain":   {"spec: {subdomain: other}", "the ranks' names"},
+		"restarts":            {"spec: {restartPolicy: OnFailure}", "max_restarts"},
+		"no gate":             {"spec: {initContainers: null}", "removes the container"},
+		"text, not a mapping": {"always", "cannot unmarshal"},
+	} {
+		template, refused := specWith(func(s *Spec) { s.PodPatch = c.patch }).podTemplate(Placement{}, Run{})
+		main := mainContainer(template.Spec)
+		switch {
+		case c.refusal == "" && (refused != nil || main.ImagePullPolicy != "Always" || main.Image != "image"):
+			t.Errorf("%s: got %v and the pull policy %q", name, refused, main.ImagePullPolicy)
+		case c.refusal != "" && (refused == nil || !strings.Contains(refused.Detail, c.refusal)):
+			t.Errorf("%s: got %v, want %q", name, refused, c.refusal)
+		}
+	}
+}
