@@ -65,7 +65,7 @@ linters:
     depguard:
       rules:
         provider-binary:
-          files: ["!$test", "!**/internal/lab/**", "!**/internal/acctest/**"]
+          files: ["!$test", "!**/internal/{lab,acctest,awstest}/**"]
           deny:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/lab, desc: the provider has no test-only path}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/acctest, desc: the provider has no test-only path}
@@ -82,19 +82,19 @@ linters:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/resources, desc: what types share goes in tfkit}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/datasources, desc: what types share goes in tfkit}
         below-types:
-          files: ["!**/main.go", "!**/internal/{lab,acctest,provider,resources,datasources}/**"]
+          files: ["!**/main.go", "!**/internal/{lab,acctest,awstest,provider,resources,datasources}/**"]
           deny:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/provider, desc: imports point downward}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/resources, desc: imports point downward}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/datasources, desc: imports point downward}
         below-tfkit:
-          files: ["!**/main.go", "!**/internal/{lab,acctest,provider,resources,datasources,tfkit}/**"]
+          files: ["!**/main.go", "!**/internal/{lab,acctest,awstest,provider,resources,datasources,tfkit}/**"]
           deny:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit, desc: imports point downward}
             - {pkg: github.com/hashicorp/terraform-plugin-framework, desc: services and rules know nothing of Terraform}
             - {pkg: github.com/hashicorp/terraform-plugin-go, desc: services and rules know nothing of Terraform}
         rules:
-          files: ["!**/main.go", "!**/internal/{lab,acctest,provider,resources,datasources,tfkit,cloud,kube}/**"]
+          files: ["!**/main.go", "!**/internal/{lab,acctest,awstest,provider,resources,datasources,tfkit,cloud,kube}/**"]
           deny:
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/cloud, desc: rules are pure functions}
             - {pkg: github.com/terraformproviderefa/terraform-provider-efa/internal/kube, desc: rules are pure functions}
@@ -110,4 +110,4 @@ linters:
   exclusions:
     rules:
       - linters: [forbidigo]
-        path: _test\.go$|^internal/(lab|acctest)/
+        path: _test\.go$|^internal/(lab|acctest|awstest)/

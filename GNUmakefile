@@ -21,10 +21,10 @@ SETUP = go run ./internal/lab/cmd/setup
 LAB = .lab/bin/lab
 DOCS = PATH="$(LAB_TOOLS)/tools/bin:$$PATH" "$(LAB_TOOLS)/docs/bin/tfplugindocs"
 
-.PHONY: build install demo lab bench test lint docs setup compile $(LAB)
+.PHONY: build install demo lab bench test testacc sweep release-check lint docs setup compile $(LAB)
 
 build:
-	CGO_ENABLED=0 go build -ldflags '-s -w -X main.version=$(VERSION)' -o terraform-provider-efa .
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o terraform-provider-efa .
 
 # Terraform and OpenTofu both look in PLUGINS, each under its own registry's name.
 install: build
@@ -55,12 +55,25 @@ test:
 	$(SETUP) tools kwok jobset peers
 	go test -vet=off -count=1 -timeout 60m -parallel 4 $(TESTARGS) $(PACKAGES)
 
+# These two act on the AWS account of the environment. See docs/guides/real-aws-tests.md.
+testacc:
+	TF_ACC=1 go test -vet=off -count=1 -timeout 6h -v ./internal/awstest
+
+sweep:
+	go test -vet=off -count=1 -timeout 2h -v ./internal/awstest -sweep="$${AWS_REGION:?set AWS_REGION}"
+
+# Installs a snapshot zip, and a build from a clone, of the last commit; each then runs the quickstart.
+release-check:
+	$(SETUP) tools linters
+	LAB_LONG=1 go test -vet=off -count=1 -timeout 60m -v ./internal/acctest -run TestRelease
+
 lint:
 	$(SETUP) tools linters
 	go vet $(PACKAGES)
 	"$(LAB_TOOLS)/linters/bin/golangci-lint" run $(PACKAGES)
 	"$(LAB_TOOLS)/tools/bin/terraform" fmt -check -diff -recursive examples internal
 	"$(LAB_TOOLS)/linters/bin/actionlint"
+	"$(LAB_TOOLS)/linters/bin/goreleaser" check
 
 docs:
 	$(SETUP) tools docs
