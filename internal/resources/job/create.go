@@ -67,12 +67,11 @@ func (r *jobResource) Create(ctx context.Context, req resource.CreateRequest, re
 	plan, _ := decode(ctx, req.Plan, diags)
 	spec := plan.withCredential(ctx, req.Config, diags).spec()
 	inputs := encodeInputs(req.Plan.Raw, diags)
-	limit, more := plan.Timeouts.Create(ctx, time.Hour+spec.StartTimeout)
-	if diags.Append(more...); diags.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, plan.Timeouts.Create, time.Hour+spec.StartTimeout)
+	defer cancel()
+	if diags.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 
 	client, err := r.AwaitKube(ctx, plan.Cluster)
 	if missing(diags, "cluster_name", err) || tfkit.Failed(diags, "Cannot reach the job's cluster", err) {

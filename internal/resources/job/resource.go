@@ -102,14 +102,12 @@ func (r *jobResource) Update(ctx context.Context, req resource.UpdateRequest, re
 func (r *jobResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
 	m, _ := decode(ctx, req.State, diags)
-	limit, more := m.Timeouts.Delete(ctx, 10*time.Minute+duration(m.StopGracePeriod))
-	diags.Append(more...)
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, m.Timeouts.Delete, 10*time.Minute+duration(m.StopGracePeriod))
+	defer cancel()
 	spare, more := req.Private.GetKey(ctx, spareKey)
 	if diags.Append(more...); diags.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 
 	summary := "Cannot delete job " + m.id().Run.String()
 	job, err := r.connect(ctx, m)

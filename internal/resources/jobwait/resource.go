@@ -66,12 +66,11 @@ func (r *waitResource) Create(ctx context.Context, req resource.CreateRequest, r
 	diags := &resp.Diagnostics
 	var m model
 	diags.Append(req.Plan.Get(ctx, &m)...)
-	limit, more := m.Timeouts.Create(ctx, defaultTimeout)
-	if diags.Append(more...); diags.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, m.Timeouts.Create, defaultTimeout)
+	defer cancel()
+	if diags.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 
 	id, _ := tfkit.ParseJobID(m.JobID.ValueString()) // the schema has checked it
 	state, err := r.await(ctx, id)
