@@ -2,11 +2,8 @@ package cloud
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,43 +11,8 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 )
 
-const (
-	// claimsTag records which label keys efa_node_group itself manages, as a short digest of each.
-	claimsTag   = TagPrefix + "labels"
-	claimLength = 4
-	// MaxNodeGroupLabels is how many of the user's labels fit in that tag, beside the hardware's.
-	MaxNodeGroupLabels = 60
-)
-
 // ErrLabelClaimed marks a label that only the group's own resource may change.
 var ErrLabelClaimed = errors.New("its efa_node_group resource manages that key")
-
-func claimOf(key string) string {
-	sum := sha256.Sum256([]byte(key))
-	return base64.RawURLEncoding.EncodeToString(sum[:])[:claimLength]
-}
-
-// ClaimLabels returns the tag by which a node group claims the keys of these labels, or no tag.
-func ClaimLabels(labels map[string]string) map[string]string {
-	if len(labels) == 0 {
-		return nil
-	}
-	var claims strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		claims.WriteString(claimOf(key))
-	}
-	return map[string]string{claimsTag: claims.String()}
-}
-
-// ClaimsLabel reports whether an efa_node_group resource manages the key on this group.
-func (g NodeGroup) ClaimsLabel(key string) bool {
-	for claim := range slices.Chunk([]byte(g.Tags[claimsTag]), claimLength) {
-		if string(claim) == claimOf(key) {
-			return true
-		}
-	}
-	return false
-}
 
 // UpdateNodeGroupLabels sets and removes labels through EKS, after any update in progress, and waits for the result.
 // A key that the group claims is never removed, and giving it another value is ErrLabelClaimed.

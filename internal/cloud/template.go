@@ -121,8 +121,8 @@ func (c *Client) EnsurePlacementGroup(ctx context.Context, ref TemplateRef, live
 }
 
 // CreateTemplate makes the launch template with its first version, marked unfinished, and records it in live.
-func (c *Client) CreateTemplate(ctx context.Context, ref TemplateRef, live *Template, first TemplateVersion, tags map[string]string, digest string) error {
-	tags = ref.Owner().UnfinishedTags(tags, digest)
+func (c *Client) CreateTemplate(ctx context.Context, ref TemplateRef, live *Template, first TemplateVersion, tags, own map[string]string, digest string) error {
+	tags = ref.Owner().UnfinishedTags(overlaid(tags, own, claim(tagClaimTag, tags)), digest)
 	out, err := c.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: &ref.Name, LaunchTemplateData: first.request(), VersionDescription: new(first.fingerprint()),
 		TagSpecifications: tagAtCreate(ec2types.ResourceTypeLaunchTemplate, tags),
@@ -169,7 +169,7 @@ func (c *Client) RetagTemplate(ctx context.Context, live Template, before, wante
 	if err := writes.Wait(); err != nil {
 		return err
 	}
-	return c.retagObject(ctx, live.ID, live.Tags, withMarks(before, live.Tags), overlaid(wanted, own))
+	return c.retagObject(ctx, live.ID, live.Tags, withMarks(before, live.Tags), overlaid(wanted, own, claim(tagClaimTag, wanted)))
 }
 
 // withMarks adds to the user's earlier tags the provider's own that an update may remove.
@@ -189,8 +189,8 @@ func overlaid(layers ...map[string]string) map[string]string {
 }
 
 // MistaggedInstances lists the template's instances that lack a wanted tag, or still have one that was wanted before.
-func (c *Client) MistaggedInstances(ctx context.Context, ref TemplateRef, before, wanted map[string]string) ([]Instance, error) {
-	instances, err := c.instances(ctx, where("tag:"+OwnerTag, string(ref.Owner())), alive)
+func (c *Client) MistaggedInstances(ctx context.Context, owner Owner, before, wanted map[string]string) ([]Instance, error) {
+	instances, err := c.instances(ctx, where("tag:"+OwnerTag, string(owner)), alive)
 	return slices.DeleteFunc(instances, func(instance Instance) bool {
 		set, remove := TagChanges(instance.Tags, before, wanted)
 		return len(set) == 0 && !slices.ContainsFunc(remove, func(key string) bool { _, has := instance.Tags[key]; return has })
@@ -198,11 +198,11 @@ func (c *Client) MistaggedInstances(ctx context.Context, ref TemplateRef, before
 }
 
 // RetagInstances brings the template's instances, their volumes and their interfaces to the wanted tags.
-func (c *Client) RetagInstances(ctx context.Context, ref TemplateRef, before, wanted map[string]string) error {
+func (c *Client) RetagInstances(ctx context.Context, owner Owner, before, wanted map[string]string) error {
 	_, remove := TagChanges(nil, before, wanted)
 	// One instance that ends meanwhile fails its whole batch, so the list is read again.
 	_, err := RetryWhile(ctx, ReadLag, IsNotFound, func() (any, error) {
-		instances, err := c.MistaggedInstances(ctx, ref, before, wanted)
+		instances, err := c.MistaggedInstances(ctx, owner, before, wanted)
 		if err != nil {
 			return nil, err
 		}
@@ -217,6 +217,23 @@ func (c *Client) RetagInstances(ctx context.Context, ref TemplateRef, before, wa
 		return nil, c.retagEC2(ctx, ids, wanted, remove)
 	})
 	return err
+}
+
+// RetagLaunched gives instances the tag edits that their template has had since the version that launched them.
+func (c *Client) RetagLaunched(ctx context.Context, templateID string, version TemplateVersion) error {
+	if !version.Ours() {
+		return nil
+	}
+	template, err := c.FindTemplate(ctx, templateID)
+	if template.ID == "" {
+		return err
+	}
+	owner, edited := Owner(version.Tags[OwnerTag]), maps.Clone(template.Tags)
+	maps.DeleteFunc(edited, func(key, _ string) bool { return !claimed(template.Tags[tagClaimTag], key) })
+	if wanted := owner.Tags(edited); !maps.Equal(wanted, version.Tags) {
+		return c.RetagInstances(ctx, owner, version.Tags, wanted)
+	}
+	return nil
 }
 
 // DeleteTemplate deletes what live holds. The template goes last, so that it survives if nodes still use the helpers.

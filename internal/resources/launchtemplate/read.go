@@ -66,12 +66,12 @@ func (r *templateResource) refresh(ctx context.Context, m *model) (exists bool, 
 	drift := r.driftOf(*m, live, version)
 	// Nodes launch with the tags of their version, which a tag edit leaves as it was.
 	if wanted := m.ref(r.AWS).Owner().Tags(m.All()); version.Ours() && !m.TagsAll.IsNull() && !maps.Equal(version.Tags, wanted) {
-		instances, err := r.AWS.MistaggedInstances(ctx, m.ref(r.AWS), version.Tags, wanted)
+		instances, err := r.AWS.MistaggedInstances(ctx, m.ref(r.AWS).Owner(), version.Tags, wanted)
 		if err != nil {
 			return false, err
 		}
 		if len(instances) > 0 {
-			drift = append(drift, fmt.Sprintf("the tags of %d instances are out of date", len(instances)))
+			drift = append(drift, fmt.Sprintf("instances whose tags are out of date: %d", len(instances)))
 		}
 	}
 	tagged := []map[string]string{live.Tags, live.SecurityGroup.Tags, live.PlacementGroup.Tags}

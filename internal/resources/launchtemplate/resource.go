@@ -95,10 +95,8 @@ func (r *templateResource) create(ctx context.Context, d *design, cluster cloud.
 		return live, r.abandon(ctx, ref, live, err)
 	}
 	if live.ID == "" {
-		tags := d.All()
-		maps.Copy(tags, d.arguments())
 		d.Version = types.Int64Value(1)
-		cause := r.AWS.CreateTemplate(ctx, ref, &live, version, tags, digest)
+		cause := r.AWS.CreateTemplate(ctx, ref, &live, version, d.All(), d.arguments(), digest)
 		if cause == nil {
 			return live, nil
 		}
@@ -226,7 +224,7 @@ func (r *templateResource) retag(ctx context.Context, m, state model, live cloud
 	if launchedWith.Ours() {
 		maps.Copy(before, launchedWith.Tags)
 	}
-	return r.AWS.RetagInstances(ctx, ref, before, ref.Owner().Tags(m.All()))
+	return r.AWS.RetagInstances(ctx, ref.Owner(), before, ref.Owner().Tags(m.All()))
 }
 
 func (r *templateResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {

@@ -33,7 +33,7 @@ func changeOf(ctx context.Context, plan, state model, live cloud.NodeGroupFacts)
 		evicts: slices.ContainsFunc(wanted.Taints, func(taint hardware.Taint) bool {
 			return taint.Effect == hardware.NoExecute && !slices.Contains(live.Taints, taint)
 		}),
-		hasNodes: live.DesiredSize > 0,
+		hasNodes: live.DesiredSize > 0 && !live.WaitingForCapacity,
 	}
 }
 

@@ -35,6 +35,9 @@ func (r *groupResource) awaitNodes(ctx context.Context, diags *diag.Diagnostics,
 	joined, err := r.watchNodes(ctx, live.NodeGroup)
 	switch {
 	case err == nil:
+		if err := r.AWS.RetagLaunched(ctx, live.TemplateID, live.Template); err != nil {
+			diags.AddWarning("New nodes may lack the template's latest tags", tfkit.Explain(err)+"\n\nThe next apply corrects them.")
+		}
 	case joined == nil:
 		diags.AddWarning("Cannot tell whether the nodes have joined", fmt.Sprintf("Node group %q is ready for use, but its nodes cannot be listed: %s", live.Name, tfkit.Explain(err)))
 	default:

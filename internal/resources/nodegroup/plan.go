@@ -110,6 +110,10 @@ func (r *groupResource) planChange(ctx context.Context, diags *diag.Diagnostics,
 		}
 		return replace
 	}
+	if plan.SubnetIDs.IsUnknown() {
+		diags.AddAttributeWarning(path.Root("subnet_ids"), "subnet_ids is not known yet", "The plan assumes that it will hold "+state.SubnetID.ValueString()+
+			", where the nodes are. If it does not, the apply stops here, and the next plan shows the replacement.")
+	}
 	// This rests on state alone, so that the apply plans the same outputs whatever has happened since.
 	if !plan.TemplateVersion.Equal(state.TemplateVersion) {
 		plan.Accelerator, plan.StartsAt, plan.UsableUntil = types.StringUnknown(), types.StringUnknown(), types.StringUnknown()
@@ -140,7 +144,8 @@ func replacements(ctx context.Context, plan, state model, live cloud.NodeGroupFa
 		derived = capacity.CapacityBlock
 	}
 	candidates := tfkit.Strings(plan.SubnetIDs)
-	subnetStays := plan.SubnetIDs.IsNull() || plan.SubnetIDs.Equal(state.SubnetIDs) ||
+	// A list that is merely read late, as from a data source, must not cost the nodes.
+	subnetStays := plan.SubnetIDs.IsNull() || plan.SubnetIDs.IsUnknown() || plan.SubnetIDs.Equal(state.SubnetIDs) ||
 		!slices.ContainsFunc(live.SubnetIDs, func(id string) bool { return !slices.Contains(candidates, id) })
 	for attribute, changed := range map[string]bool{
 		"name":               !plan.Name.Equal(state.Name),
