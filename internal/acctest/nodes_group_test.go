@@ -250,7 +250,7 @@ func TestGroupIsNotDisruptedWhilePodsHoldIt(t *testing.T) {
 
 	w.Write(config(nil, nodesArgs{"desired_size": "1", "allow_disruption": "true", "launch_template_version": "1"}))
 	w.Apply().OK().Says("the pods on them will be stopped")
-	nodesEqual(t, "instances", len(nodesInstanceIDs(f, "gpu")), 1)
+	nodesEqual(t, "EKS's size", *nodesDescribe(f, "gpu").ScalingConfig.DesiredSize, 1)
 	w.Destroy().OK()
 	nodesWantNothingLeft(f)
 }

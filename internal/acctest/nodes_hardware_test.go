@@ -19,7 +19,10 @@ func TestHardwareOfEveryEFAType(t *testing.T) {
 	t.Parallel()
 	f := nodesCluster(t)
 	filter := []ec2types.Filter{{Name: new("network-info.efa-supported"), Values: []string{"true"}}}
-	described := Must(f.EC2.DescribeInstanceTypes(t.Context(), &ec2.DescribeInstanceTypesInput{Filters: filter}))(t).InstanceTypes
+	var described []ec2types.InstanceTypeInfo
+	for pages := ec2.NewDescribeInstanceTypesPaginator(f.EC2, &ec2.DescribeInstanceTypesInput{Filters: filter}); pages.HasMorePages(); {
+		described = append(described, Must(pages.NextPage(t.Context()))(t).InstanceTypes...)
+	}
 	if len(described) < 200 {
 		t.Fatalf("only %d types support EFA", len(described))
 	}

@@ -83,7 +83,7 @@ func (c *Client) createSecurityGroup(ctx context.Context, owner Owner, vpc strin
 // openToItself adds the rules that EFA needs. Egress to 0.0.0.0/0 does not cover it, as EFA traffic has no IP address.
 func (c *Client) openToItself(ctx context.Context, group SecurityGroup) error {
 	rule := []ec2types.IpPermission{{
-		IpProtocol: new(allProtocols), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: &group.ID, Description: new("EFA")}},
+		IpProtocol: new(allProtocols), UserIdGroupPairs: []ec2types.UserIdGroupPair{{GroupId: &group.ID}},
 	}}
 	_, err := RetryWhile(ctx, ReadLag, IsNotFound, func() (_ any, err error) {
 		if !group.SelfIngress {
