@@ -41,8 +41,8 @@ type line struct {
 	at   time.Time
 }
 
-// measure runs a Terraform command, which must exit with 0.
-func measure(account *lab.Account, w *lab.Workspace, args ...string) (usage, error) {
+// measureQuietly runs a Terraform command, which must exit with 0.
+func measureQuietly(account *lab.Account, w *lab.Workspace, args ...string) (usage, error) {
 	u := usage{cpu: map[string]time.Duration{}, peakMiB: map[string]int{}}
 	cmd := w.Command(append(args, "-no-color")...)
 	output, err := cmd.StdoutPipe()
@@ -77,8 +77,22 @@ func measure(account *lab.Account, w *lab.Workspace, args ...string) (usage, err
 	if len(u.peakMiB) == 0 {
 		return u, errors.New("no provider process was seen")
 	}
-	log.Printf("  terraform %s: %s, %d requests, processor %v, MiB %v", args[0], seconds(u.wall), len(u.calls), u.cpu, u.peakMiB)
 	return u, nil
+}
+
+// measure is measureQuietly, and shows the details behind the table.
+func measure(account *lab.Account, w *lab.Workspace, args ...string) (usage, error) {
+	u, err := measureQuietly(account, w, args...)
+	u.show(args[0])
+	return u, err
+}
+
+func (u usage) show(command string) {
+	requests := map[string]int{}
+	for _, call := range u.calls {
+		requests[call.Action]++
+	}
+	log.Printf("  terraform %s: %s, processor %v, MiB %v\n    %v", command, seconds(u.wall), u.cpu, u.peakMiB, requests)
 }
 
 // emptyPlan gives the median of several plans, which must find nothing to change.
@@ -86,11 +100,12 @@ func emptyPlan(account *lab.Account, w *lab.Workspace) (usage, error) {
 	runs := make([]usage, repeats)
 	for i := range runs {
 		var err error
-		if runs[i], err = measure(account, w, "plan", "-detailed-exitcode"); err != nil {
+		if runs[i], err = measureQuietly(account, w, "plan", "-detailed-exitcode"); err != nil {
 			return usage{}, err
 		}
 	}
 	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
+	runs[repeats/2].show("plan")
 	return runs[repeats/2], nil
 }
 
