@@ -213,10 +213,14 @@ func TestFaultEveryWrite(t *testing.T) {
 	t.Parallel()
 	var writes []string
 	t.Run("no fault", func(t *testing.T) {
-		for name := range newFaultChain(t, func(string, bool) faultKind { return faultNone }).run() {
+		c := newFaultChain(t, func(string, bool) faultKind { return faultNone })
+		for name := range c.run() {
 			if !strings.Contains(name, "wait in") {
 				writes = append(writes, name)
 			}
+		}
+		if made := c.Faults.Calls(faults.Writes); len(made) != len(writes) {
+			t.Errorf("%d writes have %d names, so the chains would skip some: %v", len(made), len(writes), made)
 		}
 		t.Logf("the stack makes %d writes", len(writes))
 	})
@@ -247,21 +251,32 @@ func TestFaultEveryWait(t *testing.T) {
 		t.Skip("set LAB_LONG=1; TestFaultSample runs a sample")
 	}
 	t.Parallel()
-	c := newFaultChain(t, func(_ string, wait bool) faultKind {
-		if wait {
-			return faultInterrupted
-		}
-		return faultNone
-	})
-	// Long enough for the next run to meet the same wait again, where it resumes.
-	c.SetRealism(awsfront.Realism{Transition: 4 * time.Second})
-	met := strings.Join(slices.Collect(maps.Keys(c.run())), "\n")
-	for _, wait := range []string{
-		`apply: wait in eks:DescribeCluster`, `apply: wait in eks:DescribeNodegroup \S+/h200`, `apply: wait in eks:DescribeUpdate`, `apply: wait in kubernetes:watch`,
-		`destroy: wait in eks:DescribeCluster`, `destroy: wait in eks:DescribeNodegroup \S+/h200`,
+	// Two chains, since a create that is interrupted in its wait for EKS never reaches its wait for Kubernetes.
+	for service, waits := range map[string][]string{
+		"eks": {
+			`apply: .*DescribeCluster .* after eks:CreateCluster`, `apply: .*DescribeNodegroup \S+/h200`, `apply: .*DescribeUpdate`,
+			`destroy: .*DescribeUpdate`, `destroy: .*DescribeNodegroup \S+/h200`, `destroy: .*DescribeCluster`,
+		},
+		"kubernetes": {`apply: .*watch nodes .* after eks:`, `apply: .* after kubernetes:create jobs`, `apply: .*watch jobs`, `destroy: .*watch pods`},
 	} {
-		if !regexp.MustCompile(wait).MatchString(met) {
-			t.Errorf("the chain missed %s", wait)
-		}
+		t.Run(service, func(t *testing.T) {
+			t.Parallel()
+			var met []string
+			c := newFaultChain(t, func(name string, _ bool) faultKind {
+				if !strings.Contains(name, "wait in "+service) {
+					return faultNone
+				}
+				met = append(met, name)
+				return faultInterrupted
+			})
+			// Long enough for the next run to meet the same wait again, where it resumes.
+			c.SetRealism(awsfront.Realism{Transition: 4 * time.Second})
+			c.run()
+			for _, wait := range waits {
+				if !slices.ContainsFunc(met, regexp.MustCompile(wait).MatchString) {
+					t.Errorf("the chain missed %s", wait)
+				}
+			}
+		})
 	}
 }

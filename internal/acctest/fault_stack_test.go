@@ -35,7 +35,7 @@ func faultDraw(seed uint64, name string, n int) int {
 }
 
 var (
-	faultSubject    = regexp.MustCompile(`(?:RoleName|PolicyArn|GroupName|LaunchTemplateName)=[^&]+|"(?:nodegroupName|principalArn)":"[^"]+"`)
+	faultSubject    = regexp.MustCompile(`(?:RoleName|PolicyArn|GroupName|LaunchTemplateName|tagKeys)=[^&]+|"(?:nodegroupName|principalArn)":"[^"]+"`)
 	faultPatchField = regexp.MustCompile(`^\{"(?:metadata|spec|status)":(?:\{"[^"]+":)+`)
 	faultVolatile   = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}`)
 	faultUnmark     = regexp.MustCompile(`unfinished":null|tagKeys=[^&]*unfinished|Action=DeleteTags.*unfinished`)
@@ -44,7 +44,7 @@ var (
 // faultName names a call by what it does to which object, so that it is the same in every attempt and account.
 func faultName(call faults.Call) string {
 	path, _, _ := strings.Cut(call.Path, "?")
-	words := slices.Concat([]string{call.String(), path}, faultSubject.FindAllString(call.Body, -1), faultPatchField.FindAllString(call.Body, 1))
+	words := slices.Concat([]string{call.String(), path}, faultSubject.FindAllString(call.Path+"&"+call.Body, -1), faultPatchField.FindAllString(call.Body, 1))
 	return faultVolatile.ReplaceAllString(strings.Join(words, " "), "ID")
 }
 
