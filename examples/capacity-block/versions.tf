@@ -1,0 +1,6 @@
+terraform {
+  required_providers {
+    aws = { source = "hashicorp/aws", version = ">= 6.0" }
+    efa = { source = "terraformproviderefa/efa" }
+  }
+}
