@@ -30,10 +30,11 @@ const (
 type usage struct {
 	wall time.Duration
 	// cpu sums, and peakMiB is the largest of, the processes of each provider, by its short name.
-	cpu     map[string]time.Duration
-	peakMiB map[string]int
-	calls   []faults.Call
-	lines   []line
+	cpu      map[string]time.Duration
+	peakMiB  map[string]int
+	calls    []faults.Call
+	distinct map[string]int
+	lines    []line
 }
 
 type line struct {
@@ -66,6 +67,7 @@ func measureQuietly(account *lab.Account, w *lab.Workspace, args ...string) (usa
 	}
 	err = cmd.Wait()
 	u.wall, u.calls = time.Since(start), account.Faults.Calls()
+	u.distinct = distinctRequests(account, u.calls)
 	close(ended)
 	for _, s := range <-samples {
 		u.cpu[s.provider] += s.cpu
@@ -92,7 +94,7 @@ func (u usage) show(command string) {
 	for _, call := range u.calls {
 		requests[call.Action]++
 	}
-	log.Printf("  terraform %s: %s, processor %v, MiB %v\n    %v", command, seconds(u.wall), u.cpu, u.peakMiB, requests)
+	log.Printf("  terraform %s: %s, processor %v, MiB %v\n    requests %v\n    distinct %v", command, seconds(u.wall), u.cpu, u.peakMiB, requests, u.distinct)
 }
 
 // emptyPlan gives the median of several plans, which must find nothing to change.

@@ -110,11 +110,7 @@ func scaleJobs(l *lab.Lab, sizes ...int) ([]row, error) {
 
 // grow adds groups until they hold just so many nodes. There are always at least two.
 func (s *site) grow(nodes int) error {
-	missing := nodes
-	for _, size := range s.groups {
-		missing -= size
-	}
-	for missing > 0 {
+	for missing := nodes - sum(s.groups); missing > 0; {
 		size := min(missing, groupLimit, nodes/2)
 		s.groups, missing = append(s.groups, size), missing-size
 	}

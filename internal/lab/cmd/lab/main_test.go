@@ -35,7 +35,7 @@ func TestDemoOnRealNodes(t *testing.T) {
 	for rank := range 16 {
 		s.says(fmt.Sprintf("  rank %d of 16 on llama-%d: gloo all-reduce gave 120\n", rank, rank/8))
 	}
-	s.says(`"llama-1.llama.default.svc.cluster.local" = 1`, "No changes.", "Destroy complete!", "Nothing is left in the account.")
+	s.says(`"llama-1.llama.default.svc.cluster.local" = 1`, "No changes.", "8 destroyed.", "Nothing is left in the account.")
 	if len(s.cgroups) == 0 {
 		t.Error("the running lab had no cgroups")
 	}
