@@ -46,8 +46,9 @@ type faultChain struct {
 	// cases holds every write and wait seen, by phase and name.
 	cases map[string]faultKind
 	phase string
-	// fired lists the faults of the current run.
-	fired []faultKind
+	// fired and bodies hold the faults and the writes of the current run.
+	fired  []faultKind
+	bodies map[string][]string
 	// pending is the fault that the rules are to give the call now being matched.
 	pending             faultKind
 	lastWrite, lastRead string
@@ -84,19 +85,22 @@ func (c *faultChain) running() *Command {
 func (c *faultChain) decide(call faults.Call) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pending = faultNone
+	if c.pending = faultNone; c.command == nil {
+		return false
+	}
 	name := faultName(call)
 	if c.repeats++; name != c.lastRead {
 		c.lastRead, c.repeats = name, 1
 	}
 	wait := !call.Write && (c.repeats >= faultPolls && call.Service == "eks" || strings.HasPrefix(call.Action, "watch"))
 	if call.Write {
+		name += c.ordinal(name, call.Body)
 		c.lastWrite = name
 	} else {
 		name = "wait in " + name + " after " + c.lastWrite
 	}
 	name = c.phase + ": " + name
-	if c.command == nil || !call.Write && !wait || c.cases[name] != "" {
+	if !call.Write && !wait || c.cases[name] != "" {
 		return false
 	}
 	kind := c.choose(name, wait)
@@ -108,10 +112,21 @@ func (c *faultChain) decide(call faults.Call) bool {
 		c.fired = append(c.fired, kind)
 		c.T.Logf("%s: %s", kind, name)
 	}
-	if kind == faultKilled && faultUnmarks(call) {
+	if call.Write && kind == faultKilled && faultUnmarks(call, c.bodies[faultName(call)][0]) {
 		c.conflictsDue++
 	}
 	return false
+}
+
+// ordinal tells apart one run's different writes of the same name. A retry has the same body, and so the same name.
+func (c *faultChain) ordinal(name, body string) string {
+	if !slices.Contains(c.bodies[name], body) {
+		c.bodies[name] = append(c.bodies[name], body)
+	}
+	if n := slices.Index(c.bodies[name], body); n > 0 {
+		return fmt.Sprint(" #", n+1)
+	}
+	return ""
 }
 
 // converge repeats an apply until one meets no fault, and checks that this one succeeds.
@@ -121,7 +136,7 @@ func (c *faultChain) converge(phase string, args ...string) {
 		c.mu.Lock()
 		// One resource at a time, so that a kill finds every other at rest.
 		command := c.Start(append([]string{"apply", "-auto-approve", "-parallelism=1"}, args...)...)
-		c.command, c.phase, c.fired, c.lastWrite = command, phase, nil, "the start"
+		c.command, c.phase, c.fired, c.bodies, c.lastWrite = command, phase, nil, map[string][]string{}, "the start"
 		c.mu.Unlock()
 		result := command.Wait()
 		c.mu.Lock()

@@ -48,8 +48,11 @@ func faultName(call faults.Call) string {
 	return faultVolatile.ReplaceAllString(strings.Join(words, " "), "ID")
 }
 
-// faultUnmarks reports whether a write removes the mark of an unfinished create.
-func faultUnmarks(call faults.Call) bool { return faultUnmark.MatchString(call.Path + call.Body) }
+// faultUnmarks reports whether a write removes the mark of an unfinished create: by name, or by
+// applying an object without it that the run's first such write applied with it.
+func faultUnmarks(call faults.Call, firstBody string) bool {
+	return faultUnmark.MatchString(call.Path+call.Body) || strings.Contains(firstBody, "/unfinished") && !strings.Contains(call.Body, "/unfinished")
+}
 
 // faultStack is the quickstart, in an account of its own with simulated nodes.
 type faultStack struct {
