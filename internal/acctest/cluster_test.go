@@ -162,7 +162,7 @@ func TestClusterRefusesBadInputBeforeAnyWrite(t *testing.T) {
 	}
 	judge(map[string][]string{
 		`kubernetes_version = "1.35.2"`:                                            {"Invalid value for kubernetes_version", "without a patch number"},
-		`subnet_ids = ["private-a"]`:                                               {`"private-a" is not a subnet id`},
+		`subnet_ids = ["private-a"]`:                                               {`"private-a" is not the id of a subnet`},
 		`role_arn = "eks"`:                                                         {`"eks" is not the ARN of a role`},
 		`encryption_key_arn = "alias/eks"`:                                         {"rather than an id or alias"},
 		`enabled_log_types = ["all"]`:                                              {"enabled_log_types", "must be one of"},

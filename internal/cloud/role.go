@@ -146,18 +146,14 @@ func (c *Client) HasRole(ctx context.Context, owner Owner) (bool, error) {
 }
 
 // RolePolicies returns the ARNs of the managed policies on a role.
-func (c *Client) RolePolicies(ctx context.Context, name string) (arns []string, err error) {
+func (c *Client) RolePolicies(ctx context.Context, name string) ([]string, error) {
 	pages := iam.NewListAttachedRolePoliciesPaginator(c.IAM, &iam.ListAttachedRolePoliciesInput{RoleName: &name})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
+	return gather(ctx, pages, func(page *iam.ListAttachedRolePoliciesOutput) (arns []string) {
 		for _, policy := range page.AttachedPolicies {
 			arns = append(arns, aws.ToString(policy.PolicyArn))
 		}
-	}
-	return arns, nil
+		return arns
+	})
 }
 
 // DeleteRole deletes the resource's own role, if it has one, with whatever policies are on it.
@@ -188,13 +184,10 @@ func (c *Client) stripRole(ctx context.Context, name string) error {
 	if err := c.setRolePolicies(ctx, name, nil, attached); err != nil {
 		return err
 	}
-	var inline []string
-	for pages := iam.NewListRolePoliciesPaginator(c.IAM, &iam.ListRolePoliciesInput{RoleName: &name}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		inline = append(inline, page.PolicyNames...)
+	inline, err := gather(ctx, iam.NewListRolePoliciesPaginator(c.IAM, &iam.ListRolePoliciesInput{RoleName: &name}),
+		func(page *iam.ListRolePoliciesOutput) []string { return page.PolicyNames })
+	if err != nil {
+		return err
 	}
 	for _, policy := range inline {
 		_, err := c.IAM.DeleteRolePolicy(ctx, &iam.DeleteRolePolicyInput{RoleName: &name, PolicyName: &policy})

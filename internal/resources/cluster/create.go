@@ -17,12 +17,11 @@ func (r *clusterResource) Create(ctx context.Context, req resource.CreateRequest
 	var plan model
 	diags.Append(req.Plan.Get(ctx, &plan)...)
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("kubernetes_version"), &plan.Version)...)
-	timeout, invalid := plan.Timeouts.Create(ctx, createTimeout)
-	if diags.Append(invalid...); diags.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, plan.Timeouts.Create, createTimeout)
+	defer cancel()
+	if diags.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 
 	live, err := r.claim(ctx, plan)
 	if cloud.IsNotFound(err) {

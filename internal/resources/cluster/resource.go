@@ -39,12 +39,11 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	var plan, state model
 	diags.Append(req.Plan.Get(ctx, &plan)...)
 	diags.Append(req.State.Get(ctx, &state)...)
-	timeout, invalid := plan.Timeouts.Update(ctx, updateTimeout)
-	if diags.Append(invalid...); diags.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, plan.Timeouts.Update, updateTimeout)
+	defer cancel()
+	if diags.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	if r.check(ctx, diags, plan, state, tfkit.AtApply); diags.HasError() {
 		return
 	}
@@ -134,12 +133,11 @@ func (r *clusterResource) Delete(ctx context.Context, req resource.DeleteRequest
 	diags := &resp.Diagnostics
 	var state model
 	diags.Append(req.State.Get(ctx, &state)...)
-	timeout, invalid := state.Timeouts.Delete(ctx, deleteTimeout)
-	if diags.Append(invalid...); diags.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, diags, state.Timeouts.Delete, deleteTimeout)
+	defer cancel()
+	if diags.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	tfkit.Failed(diags, "Cannot delete the cluster", r.delete(ctx, state))
 }
 

@@ -30,8 +30,8 @@ var (
 	nameRule = matching("a cluster name", `^[0-9A-Za-z][\w-]{0,99}$`,
 		"use up to 100 letters, digits, hyphens and underscores, starting with a letter or digit")
 	versionRule   = matching("a Kubernetes minor version", `^1\.[1-9]\d{1,2}$`, `write it in quotes and without a patch number, such as "1.35"`)
-	subnetRule    = matching("a subnet id", `^subnet-[0-9a-f]+$`, "give the subnet's id, which starts with subnet-")
-	groupRule     = matching("a security group id", `^sg-[0-9a-f]+$`, "give the group's id, which starts with sg-")
+	subnetRule    = tfkit.EC2ID("subnet", "a subnet")
+	groupRule     = tfkit.EC2ID("sg", "a security group")
 	roleRule      = matching("the ARN of a role", `^arn:[a-z-]+:iam::\d{12}:role/\S+$`, "write arn:aws:iam::ACCOUNT:role/NAME")
 	keyRule       = matching("the ARN of a KMS key", `^arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/\S+$`, "write arn:aws:kms:REGION:ACCOUNT:key/ID rather than an id or alias")
 	principalRule = tfkit.Rule{Want: "a principal that EKS accepts", Faults: principalFaults}
