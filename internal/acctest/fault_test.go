@@ -1,0 +1,100 @@
+package acctest
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/faults"
+)
+
+// faultTransition is long enough for every wait to be seen as one.
+var faultTransition = awsfront.Realism{Transition: time.Second}
+
+func TestFaultSample(t *testing.T) {
+	t.Parallel()
+	seed := faultSeed(t)
+	kinds := []faultKind{faultRefused, faultLost, faultKilled, faultInterrupted}
+	c := newFaultChain(t, func(name string, wait bool) faultKind {
+		// Half of the writes go wrong, and an eighth of the waits.
+		if draw := faultDraw(seed, name, 2*len(kinds)); draw < len(kinds) && (!wait || kinds[draw] == faultInterrupted) {
+			return kinds[draw]
+		}
+		return faultNone
+	})
+	c.provider("max_retries = 0")
+	c.SetRealism(faultTransition)
+	if met := slices.Collect(maps.Values(c.run())); !slices.ContainsFunc(met, func(kind faultKind) bool { return kind != faultNone }) {
+		t.Errorf("seed %d chose no fault", seed)
+	}
+}
+
+func TestFaultEveryWrite(t *testing.T) {
+	if !faultLong {
+		t.Skip("set LAB_LONG=1; TestFaultSample runs a sample")
+	}
+	t.Parallel()
+	var writes []string
+	t.Run("no fault", func(t *testing.T) {
+		c := newFaultChain(t, func(string, bool) faultKind { return faultNone })
+		for name := range c.run() {
+			if !strings.Contains(name, "wait in") {
+				writes = append(writes, name)
+			}
+		}
+		if made := c.Faults.Calls(faults.Writes); len(made) != len(writes) {
+			t.Errorf("%d writes have %d names, so the chains would skip some: %v", len(made), len(writes), made)
+		}
+		t.Logf("the stack makes %d writes", len(writes))
+	})
+	for _, kind := range faultWriteKinds {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			met := newWriteChain(t, kind).run()
+			for _, name := range writes {
+				if met[name] != kind {
+					t.Errorf("the chain missed %s", name)
+				}
+			}
+		})
+	}
+}
+
+func TestFaultEveryWait(t *testing.T) {
+	if !faultLong {
+		t.Skip("set LAB_LONG=1; TestFaultSample runs a sample")
+	}
+	t.Parallel()
+	// Two chains, since a create that is interrupted in its wait for EKS never reaches its wait for Kubernetes.
+	for service, waits := range map[string][]string{
+		"eks": {
+			`apply: .*DescribeCluster .* after eks:CreateCluster`, `apply: .*DescribeNodegroup \S+/h200`, `apply: .*DescribeUpdate`,
+			`destroy: .*DescribeUpdate`, `destroy: .*DescribeNodegroup \S+/h200`, `destroy: .*DescribeCluster`,
+		},
+		"kubernetes": {`apply: .*watch nodes .* after eks:`, `apply: .* after kubernetes:create jobs`, `apply: .*watch jobs`, `destroy: .*watch pods`},
+	} {
+		t.Run(service, func(t *testing.T) {
+			t.Parallel()
+			var met []string
+			c := newFaultChain(t, func(name string, _ bool) faultKind {
+				if !strings.Contains(name, "wait in "+service) {
+					return faultNone
+				}
+				met = append(met, name)
+				return faultInterrupted
+			})
+			// Long enough for the next run to meet the same wait again, where it resumes.
+			c.SetRealism(awsfront.Realism{Transition: 4 * time.Second})
+			c.run()
+			for _, wait := range waits {
+				if !slices.ContainsFunc(met, regexp.MustCompile(wait).MatchString) {
+					t.Errorf("the chain missed %s", wait)
+				}
+			}
+		})
+	}
+}
