@@ -108,9 +108,12 @@ func TestCompositionImportsAForeignTemplateAndGroup(t *testing.T) {
 			"desired_size": "1", "auto_repair": "false", "node_role_arn": fmt.Sprintf("%q", f.nodeRole), "labels": fmt.Sprintf(`{ %q = "true" }`, pluginsLabel),
 		})
 	}
-	w := f.Workspace(config(nil))
+	w := f.Workspace("")
 	imports := fmt.Appendf(nil, "import {\n to = efa_launch_template.gpu\n id = \"%[1]s/%[2]s\"\n}\nimport {\n to = efa_node_group.gpu\n id = \"%[1]s:%[2]s\"\n}\n", f.ClusterName, name)
 	Check(t, os.WriteFile(filepath.Join(w.Dir, "imports.tf"), imports, 0o644))
+	w.Plan("-generate-config-out=generated.tf").Says("2 to import, 0 to add, 0 to change, 0 to destroy")
+	Check(t, os.Remove(filepath.Join(w.Dir, "generated.tf")))
+	w.Write(config(nil))
 	w.Apply().OK().Says("2 imported, 0 added, 0 changed, 0 destroyed")
 
 	w.Write(config(nodesArgs{}))

@@ -129,11 +129,13 @@ func (p part) check() error {
 	return nil
 }
 
-// Equivalent reports whether two texts of the user's give a node the same user data.
+// Equivalent reports whether two texts of the user's do the same on a node. Saving a file in another editor must not replace nodes.
 func Equivalent(a, b string) bool {
-	first, errA := Config{Custom: a}.Render()
-	second, errB := Config{Custom: b}.Render()
-	return errA == nil && errB == nil && first == second
+	first, errA := parse(a)
+	second, errB := parse(b)
+	return errA == nil && errB == nil && slices.EqualFunc(first, second, func(p, q part) bool {
+		return p.mediaType == q.mediaType && maps.EqualFunc(p.header, q.header, slices.Equal) && strings.TrimRight(p.body, "\n") == strings.TrimRight(q.body, "\n")
+	})
 }
 
 // Recover reverses Render, up to equivalence and without Join. Other tools' user data comes back whole as Custom.

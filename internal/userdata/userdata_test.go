@@ -107,3 +107,18 @@ func TestScriptsStayText(t *testing.T) {
 		}
 	})
 }
+
+func TestEquivalent(t *testing.T) {
+	const script = "#!/bin/sh\necho hi\n"
+	for other, want := range map[string]bool{
+		"#!/bin/sh\necho hi":                 true,
+		"\ufeff#!/bin/sh\r\necho hi\r\n\r\n": true,
+		"#!/bin/sh\necho  hi\n":              false,
+		"#!/bin/sh\n\necho hi\n":             false,
+		"":                                   false,
+	} {
+		if got := Equivalent(script, other); got != want {
+			t.Errorf("Equivalent(%q, %q) = %v", script, other, got)
+		}
+	}
+}

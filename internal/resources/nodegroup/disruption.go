@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -12,6 +13,15 @@ import (
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/tfkit"
 )
+
+// The verbs for the end of a group.
+const (
+	deletes       = "deletes"
+	replacesGroup = "replaces"
+)
+
+// destroyGrace lets a job that does not depend on the group, and is destroyed beside it, stop its pods first.
+const destroyGrace = 3 * time.Second
 
 // change is what an update does to a group's nodes.
 type change struct {
@@ -55,7 +65,7 @@ func (c change) disruption() string {
 
 // warnOfDisruption says in the plan that a group with accelerators will lose nodes or pods.
 func warnOfDisruption(diags *diag.Diagnostics, m model, verb string) {
-	final := verb == "deletes" || verb == "replaces"
+	final := verb == deletes || verb == replacesGroup
 	if m.Accelerator.IsNull() || final && (m.DesiredSize.ValueInt64() == 0 || m.is(statusWaiting, statusDeleted) || m.is(statusEnded) && m.UsableUntil.ValueString() != "") {
 		return
 	}
@@ -74,11 +84,15 @@ func (r *groupResource) mayDisrupt(ctx context.Context, diags *diag.Diagnostics,
 	if m.Accelerator.IsNull() || m.AllowDisruption.ValueBool() {
 		return true
 	}
-	fix := "set allow_disruption = true."
-	if verb == "deletes" {
-		fix = "first apply allow_disruption = true by itself."
+	fix, patience := "set allow_disruption = true.", time.Now()
+	if verb == deletes {
+		fix, patience = "first apply allow_disruption = true by itself.", patience.Add(destroyGrace)
 	}
-	holders, err := r.deviceHolders(ctx, m)
+	var holders []string
+	err := cloud.Poll(ctx, func() (done bool, _ string, err error) {
+		holders, err = r.deviceHolders(ctx, m)
+		return len(holders) == 0 || !time.Now().Before(patience), "", err
+	})
 	switch at := path.Root("allow_disruption"); {
 	case err != nil:
 		diags.AddAttributeError(at, "Cannot tell whether pods use the node group",

@@ -24,7 +24,7 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		diags.Append(req.State.Get(ctx, &state)...)
 	}
 	if req.Plan.Raw.IsNull() {
-		warnOfDisruption(diags, state, "deletes")
+		warnOfDisruption(diags, state, deletes)
 		return
 	}
 	r.PlanTags(ctx, resp)
@@ -100,7 +100,7 @@ func (r *groupResource) planChange(ctx context.Context, diags *diag.Diagnostics,
 		return nil
 	}
 	if replace := replacements(ctx, *plan, state, live); len(replace) > 0 {
-		warnOfDisruption(diags, state, "replaces")
+		warnOfDisruption(diags, state, replacesGroup)
 		held := 0
 		if plan.TemplateID.Equal(state.TemplateID) {
 			held = live.DesiredSize

@@ -35,7 +35,10 @@ func (r *groupResource) Delete(ctx context.Context, req resource.DeleteRequest, 
 		return
 	case live.ARN != m.ARN.ValueString():
 		return // somebody else has made a group of this name since, and the role is theirs too
-	case live.Status != cloud.NodeGroupDeleting && !r.mayDisrupt(ctx, diags, m, "deletes"):
+	case m.is(statusDeleted):
+		diags.AddError(summary, "The plan took node group "+m.Name.String()+" for deleted, but EKS still has it. Plan again.")
+		return
+	case live.Status != cloud.NodeGroupDeleting && !r.mayDisrupt(ctx, diags, m, deletes):
 		return
 	case tfkit.Failed(diags, summary, r.AWS.DeleteNodeGroup(ctx, cluster, name)):
 		return
