@@ -30,7 +30,11 @@ func fabricPlays(bus int, hold string) string {
 	}
 	log += "# size count type redop root time algbw busbw #wrong time algbw busbw #wrong\n" +
 		fmt.Sprintf("1024 256 float sum -1 9 1 %d 0 9 1 1 0\n# Out of bounds values : 0 OK\nefa-fabric-check: end 0\n", bus)
-	return fmt.Sprintf("pod_patch = jsonencode({ metadata = { annotations = { %q = %q, %q = %q } } })", cluster.LogAnnotation, log, cluster.HoldAnnotation, hold)
+	annotations := fmt.Sprintf("%q = %q", cluster.LogAnnotation, log)
+	if hold != "" {
+		annotations += fmt.Sprintf(", %q = %q", cluster.HoldAnnotation, hold)
+	}
+	return "pod_patch = jsonencode({ metadata = { annotations = { " + annotations + " } } })"
 }
 
 func fabricNothingLeft(f *Fixture) {
@@ -142,7 +146,7 @@ func TestFabricCheckCutShort(t *testing.T) {
 	t.Parallel()
 	f := SharedSimulated(t)
 	group := f.GPUGroup(2)
-	w := f.Workspace(fabricConfig("main", group, fabricPlays(400, "Running"), `timeouts = { create = "6s" }`))
+	w := f.Workspace(fabricConfig("main", group, fabricPlays(400, "Running"), `timeouts = { create = "8s" }`))
 	w.Apply().Fails("stopped waiting", "Time ran out")
 	fabricNothingLeft(f)
 

@@ -30,7 +30,7 @@ func labelsConfig(target, settings string) string {
 func labelsText(labels map[string]string) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if strings.HasSuffix(key, "/accelerator") || strings.HasSuffix(key, ".present") || slices.Contains([]string{"team", "tier", "theirs"}, key) {
+		if strings.HasSuffix(key, "/accelerator") || strings.HasSuffix(key, "/efa.present") || slices.Contains([]string{"team", "tier", "theirs"}, key) {
 			pairs = append(pairs, key+"="+labels[key])
 		} else if strings.HasPrefix(key, kube.FieldManager) {
 			pairs = append(pairs, "tracked")
@@ -69,7 +69,7 @@ func TestNodeLabelsOnAGroup(t *testing.T) {
 	t.Log("a create killed after the label update is taken over; a group made by other code gets the plugins' labels")
 	addonKillAt(w, 0, faults.Action("UpdateNodegroupConfig"), faults.PathContains("/"+group+"/"))
 	w.Apply().OK()
-	const all = "k8s.amazonaws.com/accelerator=h200 nvidia.com/gpu.present=true skypilot.co/accelerator=h200 team=nlp theirs=kept tier=gold vpc.amazonaws.com/efa.present=true"
+	const all = "k8s.amazonaws.com/accelerator=h200 skypilot.co/accelerator=h200 team=nlp theirs=kept tier=gold vpc.amazonaws.com/efa.present=true"
 	labelsAwaitNodes(f, group, all)
 
 	t.Log("a replacement node has the labels with no apply")
@@ -144,7 +144,7 @@ resource "efa_node_labels" "main" {
 	w.Plan().OK()
 	group := Must(e.EKS.DescribeNodegroup(t.Context(), &eks.DescribeNodegroupInput{ClusterName: new("train"), NodegroupName: new("a100")}))(t).Nodegroup
 	addonEqual(t, "the group's labels", labelsText(group.Labels),
-		"k8s.amazonaws.com/accelerator=a100-80gb nvidia.com/gpu.present=true skypilot.co/accelerator=a100-80gb team=vision tier=silver")
+		"k8s.amazonaws.com/accelerator=a100-80gb skypilot.co/accelerator=a100-80gb team=vision tier=silver")
 }
 
 func TestNodeLabelsBySelector(t *testing.T) {

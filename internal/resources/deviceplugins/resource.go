@@ -51,23 +51,21 @@ func (r *devicePlugins) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 func (r *devicePlugins) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var plan model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
-	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
-	resp.Diagnostics.Append(diags...)
-	r.apply(ctx, limit, plan, &kube.ObjectSet{}, &resp.State, resp.Private, &resp.Diagnostics)
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Create, defaultTimeout)
+	defer cancel()
+	r.apply(ctx, plan, &kube.ObjectSet{}, &resp.State, resp.Private, &resp.Diagnostics)
 }
 
 func (r *devicePlugins) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	var plan, state model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	limit, diags := plan.Timeouts.Update(ctx, defaultTimeout)
-	resp.Diagnostics.Append(diags...)
-	r.apply(ctx, limit, plan, state.Set(state.refs()), &resp.State, resp.Private, &resp.Diagnostics)
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Update, defaultTimeout)
+	defer cancel()
+	r.apply(ctx, plan, state.Set(state.refs()), &resp.State, resp.Private, &resp.Diagnostics)
 }
 
-func (r *devicePlugins) apply(ctx context.Context, limit time.Duration, plan model, set *kube.ObjectSet, state *tfsdk.State, private tfkit.PrivateState, diags *diag.Diagnostics) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
+func (r *devicePlugins) apply(ctx context.Context, plan model, set *kube.ObjectSet, state *tfsdk.State, private tfkit.PrivateState, diags *diag.Diagnostics) {
 	cluster, objects := plan.ClusterName.ValueString(), plan.build(r.AWS.Region, diags)
 	if diags.HasError() || !r.ApplySet(ctx, cluster, set, objects, cluster, diags) {
 		return
@@ -113,12 +111,11 @@ func (r *devicePlugins) Read(ctx context.Context, req resource.ReadRequest, resp
 func (r *devicePlugins) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	limit, diags := state.Timeouts.Delete(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, state.Timeouts.Delete, defaultTimeout)
+	defer cancel()
+	if resp.Diagnostics.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	r.DeleteSet(ctx, state.ObjectSetModel, state.refs(), &resp.Diagnostics)
 }
 

@@ -64,9 +64,9 @@ func (r *fabricCheck) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 func (r *fabricCheck) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var plan model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
-	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
-	resp.Diagnostics.Append(diags...)
-	r.apply(ctx, limit, plan, &resp.State, resp.Private, &resp.Diagnostics)
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Create, defaultTimeout)
+	defer cancel()
+	r.apply(ctx, plan, &resp.State, resp.Private, &resp.Diagnostics)
 }
 
 func (r *fabricCheck) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -77,18 +77,16 @@ func (r *fabricCheck) Update(ctx context.Context, req resource.UpdateRequest, re
 		return
 	}
 	limit, _ := plan.Timeouts.Create(ctx, defaultTimeout) // validation has parsed it
-	limit, diags := plan.Timeouts.Update(ctx, limit)
-	resp.Diagnostics.Append(diags...)
-	r.apply(ctx, limit, plan, &resp.State, resp.Private, &resp.Diagnostics)
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Update, limit)
+	defer cancel()
+	r.apply(ctx, plan, &resp.State, resp.Private, &resp.Diagnostics)
 }
 
 // apply leaves the state as it was after a failure, so the next apply checks again.
-func (r *fabricCheck) apply(ctx context.Context, limit time.Duration, plan model, state *tfsdk.State, private tfkit.PrivateState, diags *diag.Diagnostics) {
+func (r *fabricCheck) apply(ctx context.Context, plan model, state *tfsdk.State, private tfkit.PrivateState, diags *diag.Diagnostics) {
 	if diags.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	const summary = "Cannot check the fabric"
 	group, err := r.AWS.AwaitNodeGroup(ctx, plan.ClusterName.ValueString(), plan.NodeGroupName.ValueString())
 	if cloud.IsNotFound(err) {

@@ -88,9 +88,7 @@ func warnOfLosses(removed []manifest.Ref, diags *diag.Diagnostics) {
 func (r *manifestResource) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var plan model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
-	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
-	resp.Diagnostics.Append(diags...)
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Create, defaultTimeout)
 	defer cancel()
 	r.apply(ctx, req.Config, plan, &kube.ObjectSet{}, &resp.State, resp.Private, &resp.Diagnostics)
 }
@@ -99,9 +97,7 @@ func (r *manifestResource) Update(ctx context.Context, req resource.UpdateReques
 	var plan, state model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	limit, diags := plan.Timeouts.Update(ctx, defaultTimeout)
-	resp.Diagnostics.Append(diags...)
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Update, defaultTimeout)
 	defer cancel()
 	r.apply(ctx, req.Config, plan, state.Set(state.refs(ctx, &resp.Diagnostics)), &resp.State, resp.Private, &resp.Diagnostics)
 }
@@ -138,12 +134,11 @@ func (r *manifestResource) Read(ctx context.Context, req resource.ReadRequest, r
 func (r *manifestResource) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	limit, diags := state.Timeouts.Delete(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, state.Timeouts.Delete, defaultTimeout)
+	defer cancel()
+	if resp.Diagnostics.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	r.DeleteSet(ctx, state.ObjectSetModel, state.refs(ctx, &resp.Diagnostics), &resp.Diagnostics)
 }
 

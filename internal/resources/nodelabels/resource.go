@@ -51,12 +51,11 @@ func (r *nodeLabels) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequ
 func (r *nodeLabels) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	var plan model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
-	limit, diags := plan.Timeouts.Create(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Create, defaultTimeout)
+	defer cancel()
+	if resp.Diagnostics.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	t, err := r.open(ctx, plan, true)
 	if tfkit.Failed(&resp.Diagnostics, cannotLabel, err) {
 		return
@@ -84,12 +83,11 @@ func (r *nodeLabels) Update(ctx context.Context, req resource.UpdateRequest, res
 	var plan, state model
 	resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...)
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	limit, diags := plan.Timeouts.Update(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, plan.Timeouts.Update, defaultTimeout)
+	defer cancel()
+	if resp.Diagnostics.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	t, err := r.open(ctx, state, true)
 	if tfkit.Failed(&resp.Diagnostics, cannotLabel, err) {
 		return
@@ -207,12 +205,11 @@ func (r *nodeLabels) Read(ctx context.Context, req resource.ReadRequest, resp *r
 func (r *nodeLabels) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var state model
 	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
-	limit, diags := state.Timeouts.Delete(ctx, defaultTimeout)
-	if resp.Diagnostics.Append(diags...); resp.Diagnostics.HasError() {
+	ctx, cancel := tfkit.WithTimeout(ctx, &resp.Diagnostics, state.Timeouts.Delete, defaultTimeout)
+	defer cancel()
+	if resp.Diagnostics.HasError() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 	t, err := r.open(ctx, state, false)
 	if err == nil {
 		err = finish(ctx, t, tfkit.StringMap(state.LabelsAll), nil)
