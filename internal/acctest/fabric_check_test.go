@@ -2,6 +2,7 @@ package acctest
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -64,12 +65,14 @@ func TestFabricCheckUnderRealMPI(t *testing.T) {
 	}
 	fabricNothingLeft(f)
 
-	for variable, message := range map[string][]string{
-		"STANDIN_TCP":       {"NCCL used tcp, not EFA, on " + node},
-		"STANDIN_WRONG":     {"values were wrong", "do not train on these nodes"},
-		"STANDIN_NO_PLUGIN": {"NCCL could not load its EFA plugin", node + ": Failed to initialize any NET plugin"},
-	} {
-		w.Write(fabricConfig("main", group, fmt.Sprintf("env = { %s = %q }", variable, node)))
+	failures := map[string][]string{"STANDIN_TCP": {"NCCL used tcp, not EFA, on " + node}}
+	if os.Getenv("LAB_LONG") != "" {
+		failures["STANDIN_WRONG"] = []string{"values were wrong", "do not train on these nodes"}
+		failures["STANDIN_NO_PLUGIN"] = []string{"NCCL could not load its EFA plugin", node + ": Failed to initialize any NET plugin"}
+		failures["STANDIN_HANG"] = []string{"EFA packets are being dropped", "Time ran out"}
+	}
+	for variable, message := range failures {
+		w.Write(fabricConfig("main", group, fmt.Sprintf("env = { %s = %q }", variable, node), `timeouts = { create = "2m" }`))
 		w.Apply().Fails(append([]string{"The fabric check failed"}, message...)...)
 		addonEqual(t, "the state after a failure", w.Attributes(fabricAddress), map[string]any{})
 	}

@@ -141,8 +141,8 @@ func TestManifestFailures(t *testing.T) {
 
 	t.Log("after Ctrl-C the objects stay, and the next apply waits again")
 	w.Write(manifestConfig(f, `timeouts = { update = "1s" }`, manifestAccount, homeless))
-	faultSignal(w, faults.All(faults.Action("list pods"), faults.PathContains(f.Namespace)), (*Command).Interrupt, "apply", "-auto-approve").Says("Apply interrupted")
-	w.Apply().Fails("0 to add, 1 to change, 0 to destroy", "0 available")
+	faultSignal(w, faults.All(faults.Action("list pods"), faults.PathContains(f.Namespace)), (*Command).Interrupt, "apply", "-auto-approve").Says("Apply interrupted").Omits("inconsistent")
+	w.Apply().Fails("its first apply did not finish", "0 to add, 1 to change, 0 to destroy", "0 available")
 	w.Write(manifestConfig(f, "", manifestAccount, manifestServer))
 	w.Apply().OK().Says("0 added, 1 changed")
 	w.Plan().OK()

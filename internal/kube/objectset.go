@@ -199,11 +199,13 @@ func (s *ObjectSet) changesTo(ref manifest.Ref, live *unstructured.Unstructured)
 	fields, recorded := s.Fields[ref.Identity()]
 	switch {
 	case live.GetDeletionTimestamp() != nil:
-		return []string{"is being deleted"}, nil
+		return []string{"it is being deleted"}, nil
+	case live.GetAnnotations()[UnfinishedAnnotation] != "":
+		return []string{"its first apply did not finish"}, nil
 	case s.Digest == "" || !recorded:
 		return nil, nil
 	case live.GetAnnotations()[DigestAnnotation] != s.Digest:
-		return []string{"was replaced, or applied from another configuration"}, nil
+		return []string{"it was replaced, or applied from another configuration"}, nil
 	}
 	return manifest.Drift(live, FieldManager, fields)
 }

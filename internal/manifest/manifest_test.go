@@ -64,6 +64,13 @@ func TestParseReadsValuesAsKubectlDoes(t *testing.T) {
 	}
 }
 
+func TestParseReadsJSONEscapes(t *testing.T) {
+	got := parsed(t, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"c"},"data":{"a":"\ud83d\ude00\/"}}`)
+	if !strings.Contains(got, "\"a\":\"\U0001F600/\"") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestSecretsWithValues(t *testing.T) {
 	const text = "{apiVersion: v1, kind: Secret, metadata: {name: empty}}\n---\n{apiVersion: v1, kind: Secret, metadata: {name: full}, data: {a: eA==, b: eA==}, stringData: {b: abc}}"
 	objects, _ := Parse(text)

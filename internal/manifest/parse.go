@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -30,6 +32,28 @@ func Parse(text string) ([]*unstructured.Unstructured, error) {
 		return nil, fmt.Errorf("it holds %d bytes and may hold %d MiB; split it among several resources", len(text), MaxBytes>>20)
 	}
 	p := parser{lines: map[string]int{}}
+	read := p.readYAML
+	if json.Valid([]byte(text)) {
+		read = p.readJSON // YAML lacks some of JSON's escapes
+	}
+	if err := read(text); err != nil {
+		return nil, err
+	}
+	if len(p.objects) == 0 {
+		return nil, errors.New("it holds no object")
+	}
+	return p.objects, nil
+}
+
+func (p *parser) readJSON(text string) error {
+	var document any
+	if err := kubejson.Unmarshal([]byte(text), &document); err != nil {
+		return err
+	}
+	return p.add(document, 1)
+}
+
+func (p *parser) readYAML(text string) error {
 	// Version 2 reads values as kubectl does. Only version 3 gives lines, and tells a repeated key
 	// (the sign of a missing "---") from one that overrides a merge.
 	values, outlines := yamlv2.NewDecoder(strings.NewReader(text)), yamlv3.NewDecoder(strings.NewReader(text))
@@ -37,26 +61,25 @@ func Parse(text string) ([]*unstructured.Unstructured, error) {
 		var outline yamlv3.Node
 		err := outlines.Decode(&outline)
 		if errors.Is(err, io.EOF) {
-			break
+			return nil
+		}
+		if err != nil && strings.Contains(err.Error(), "cannot start any token") {
+			return fmt.Errorf("%w. Indent with spaces, not tabs, and quote a value that starts with `, @ or %%", err)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := outline.Decode(new(any)); err != nil {
-			return nil, fmt.Errorf("%w\nSeparate objects with a line of three dashes, and give each key once", err)
+			return fmt.Errorf("%w\nSeparate objects with a line of three dashes, and give each key once", err)
 		}
 		document, err := nextDocument(values)
 		if err == nil {
 			err = p.add(document, outline.Content[0].Line)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("the document at line %d: %w", outline.Content[0].Line, err)
+			return fmt.Errorf("the document at line %d: %w", outline.Content[0].Line, err)
 		}
 	}
-	if len(p.objects) == 0 {
-		return nil, errors.New("it holds no object")
-	}
-	return p.objects, nil
 }
 
 // nextDocument gives the document with JSON's types.

@@ -36,7 +36,7 @@ func WithObjectSet(attributes map[string]schema.Attribute) map[string]schema.Att
 	}
 	attributes["digest"] = schema.StringAttribute{
 		Computed:            true,
-		MarkdownDescription: "A fingerprint of the objects as last applied. Null after an apply that did not finish, so that the next one does.",
+		MarkdownDescription: "A fingerprint of the objects as last applied. Null after an apply that failed, so that the next one is not skipped.",
 	}
 	attributes["drift"] = SelfEmptyingDrift()
 	return attributes
@@ -105,8 +105,10 @@ func (r *Resource) ApplySet(ctx context.Context, cluster string, set *kube.Objec
 	case conflict:
 		diags.AddError("Object already exists", err.Error()+", and this resource did not make it. Delete it, or leave it out. "+
 			"To adopt it, remove this resource from the state and import it with the id "+importID+".")
-	case wrote && errors.Is(err, context.Canceled):
-		// An error would taint a new resource, and have its objects deleted before they are made again.
+	case creating && wrote && errors.Is(err, context.Canceled):
+		// An error would taint the resource, and have its objects deleted before they are made again.
+		// Without one the state must be as planned; the next refresh finds the unfinished mark.
+		set.Digest = Digest(objects)
 		diags.AddWarning("Apply interrupted", err.Error()+". The next apply finishes it.")
 	default:
 		Failed(diags, "Cannot apply "+r.TypeName, err)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
@@ -24,7 +23,7 @@ const nodeWait = 15 * time.Minute
 func (c *check) awaitNodes(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, nodeWait)
 	defer cancel()
-	mirror := kube.Watch[*corev1.Node](ctx, c.kube.Nodes(), metav1.ListOptions{LabelSelector: hardware.LabelNodeGroup + "=" + c.group.Name})
+	mirror := kube.Watch[*corev1.Node](ctx, c.kube.Nodes(), kube.InNodeGroup(c.group.Name))
 	var faults []string
 	sound := 0
 	err := kube.Until(ctx, func() (bool, string, error) {
