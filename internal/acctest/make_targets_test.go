@@ -36,7 +36,7 @@ func TestMakeTestacc(t *testing.T) {
 	t.Parallel()
 	e := NewRealEnv(t)
 	block := "RESERVATION_ID=" + e.AddReservation(awsfront.Reservation{Block: true, InstanceType: "p5.4xlarge"})
-	makeInAccount(e, "testacc", block, "MIN_BUS=300").Exits(2).Says("This test creates", "2 instances in reservation", "nothing was created; add CONFIRM=yes")
+	makeInAccount(e, "testacc", block, "MIN_BUS=300", "CONFIRM=").Exits(2).Says("This test creates", "2 instances in reservation", "nothing was created; add CONFIRM=yes")
 	addonEqual(t, "writes without CONFIRM", e.Faults.Calls(faults.Writes), "[]")
 
 	makeInAccount(e, "testacc", block, "MIN_BUS=300", "CONFIRM=yes").OK().Says("all_reduce 4 GiB", "efa passed", "--- PASS: TestAccStack")

@@ -156,16 +156,17 @@ func (f finder) templates(ctx context.Context) (templates []remnant, err error) 
 			continue
 		}
 		ref := cloud.TemplateRef{Cluster: names[1], Name: names[2], OwnsPlacement: true}
-		templates = append(templates, remnant{"launch template " + ref.Name + " and its groups", func() error {
-			live, err := f.Template(ctx, ref)
-			if err != nil {
-				return err
-			}
-			if !f.ours(live.Tags) {
-				live.ID = ""
-			}
-			return f.DeleteTemplate(ctx, ref, live)
-		}})
+		live, err := f.Template(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		if !f.ours(live.Tags) {
+			live.ID = ""
+		}
+		// Tags are listed for a while after their object has gone.
+		if ids := strings.Fields(live.ID + " " + live.SecurityGroup.ID + " " + live.PlacementGroup.ID); len(ids) > 0 {
+			templates = append(templates, remnant{fmt.Sprint("launch template ", ref.Name, " and its groups ", ids), func() error { return f.DeleteTemplate(ctx, ref, live) }})
+		}
 	}
 	return templates, err
 }
