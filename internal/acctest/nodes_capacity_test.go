@@ -193,9 +193,12 @@ func TestCapacityBlockFromStartToNext(t *testing.T) {
 	rival.Apply().Fails("needs 2 more instances, but only 0 of the 2")
 	rival.Destroy().OK()
 
-	// A mistyped next block must not cost the nodes of this one.
+	// A wrong next block must not cost the nodes of this one.
 	w.Write(capacityStack("cr-00000000000000000", nodesArgs{"min_size": "2"}))
 	w.Plan().Fails("EC2 lists no reservation")
+	small := f.AddReservation(awsfront.Reservation{Block: true, Count: 1, Zone: awsfront.Zones[1]})
+	w.Write(capacityStack(small, nodesArgs{"subnet_ids": "[local.subnet_ids[0]]"}))
+	w.Plan().Fails("Error: More nodes than the reservation holds").Says(small + " is in us-east-2b, but the candidates are")
 
 	f.AdvanceTo(end.Add(-39 * time.Minute))
 	wantInstances(0)

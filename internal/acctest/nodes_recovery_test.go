@@ -119,3 +119,46 @@ func TestGroupDestroyNamesWhatBlocksItAndOutlivesTheCluster(t *testing.T) {
 	w.Destroy().OK()
 	nodesWantNothingLeft(f)
 }
+
+// Rolling a block takes several writes. Whichever is the last before the provider dies, the next apply fills the block again.
+func TestGroupRollSurvivesAKillAfterEachWrite(t *testing.T) {
+	t.Parallel()
+	f := nodesCluster(t)
+	block := f.AddReservation(awsfront.Reservation{Block: true, Count: 1})
+	config := func(round int) string {
+		return nodesTemplate("gpu", nodesIn(block), nodesArgs{"root_volume_size": fmt.Sprint(500 + round)}) +
+			nodesGroup("gpu", nodesArgs{"desired_size": "1", "labels": fmt.Sprintf("{ round-%d = true }", round)})
+	}
+	w := f.Workspace(config(0))
+	w.Apply().OK()
+	for i, write := range []faults.Matcher{
+		faults.Action("CreateLaunchTemplateVersion"),
+		faults.Action("UpdateNodegroupConfig"),
+		faults.Action("UpdateNodegroupVersion"),
+		faultAfter("UpdateNodegroupVersion", faults.Action("UpdateNodegroupConfig")),
+	} {
+		round := i + 1
+		w.Write(config(round))
+		// The old instance keeps its place in the block until the next apply has made its checks.
+		release := func() {}
+		if i == 1 {
+			release = f.Hold(awsfront.Termination)
+		}
+		faultSignal(w, write, (*Command).KillProvider, "apply", "-auto-approve").Exits(1)
+		w.Plan().Omits("The reservation is in use")
+		release()
+		w.Apply().OK()
+		f.Settle()
+		instances, labels := f.Instances(f.ClusterName, "own-gpu"), nodesDescribe(f, "gpu").Labels
+		if len(instances) != 1 || instances[0].TemplateVersion != fmt.Sprint(round+1) || len(labels) != 3 || labels[fmt.Sprint("round-", round)] == "" {
+			t.Fatalf("round %d left %v with the labels %v", round, instances, labels)
+		}
+	}
+	w.Plan().OK()
+
+	// A failed upgrade does not leave the block empty.
+	w.Write(config(9))
+	f.Faults.Add(faults.Rule{Match: faults.Action("UpdateNodegroupVersion"), Fail: &faults.Error{Status: 403}})
+	w.Apply().Fails("eks:UpdateNodegroupVersion")
+	nodesEqual(t, "instances after a failed upgrade", len(nodesInstanceIDs(f, "gpu")), 1)
+}

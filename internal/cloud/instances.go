@@ -32,6 +32,11 @@ func (c *Client) NodeGroupInstances(ctx context.Context, cluster, name string) (
 	return c.groupInstances(ctx, cluster, name, alive)
 }
 
+// HeldInstances adds to those the instances that are shutting down, and so still hold a place in a reservation.
+func (c *Client) HeldInstances(ctx context.Context, cluster, name string) ([]Instance, error) {
+	return c.groupInstances(ctx, cluster, name, where("instance-state-name", "pending", "running", shuttingDown))
+}
+
 func (c *Client) groupInstances(ctx context.Context, cluster, name string, states ec2types.Filter) ([]Instance, error) {
 	return c.instances(ctx, where("tag:eks:cluster-name", cluster), where("tag:eks:nodegroup-name", name), states)
 }

@@ -200,7 +200,7 @@ func (c *Client) AwaitNodeGroupGone(ctx context.Context, cluster, name string) e
 // AwaitTermination waits until none of a group's instances holds its place in a reservation any more.
 func (c *Client) AwaitTermination(ctx context.Context, cluster, name string) error {
 	return Poll(ctx, func() (bool, string, error) {
-		instances, err := c.groupInstances(ctx, cluster, name, where("instance-state-name", "pending", "running", shuttingDown))
+		instances, err := c.HeldInstances(ctx, cluster, name)
 		ids := make([]string, len(instances))
 		for i, instance := range instances {
 			ids[i] = instance.ID

@@ -155,11 +155,17 @@ func (c *Client) FactsOf(ctx context.Context, group NodeGroup) (NodeGroupFacts, 
 	if err != nil {
 		return NodeGroupFacts{}, err
 	}
-	facts.EFAs = facts.Template.Layout.EFAs()
+	return c.FactsWith(ctx, group, facts.Template)
+}
+
+// FactsWith is FactsOf for a template version that need not exist yet.
+func (c *Client) FactsWith(ctx context.Context, group NodeGroup, template TemplateVersion) (NodeGroupFacts, error) {
+	facts := NodeGroupFacts{NodeGroup: group, Template: template, EFAs: template.Layout.EFAs()}
 	var reads errgroup.Group
 	reads.Go(func() error { return c.addHardware(ctx, &facts) })
 	reads.Go(func() error { return c.addReservation(ctx, &facts) })
-	return facts, reads.Wait()
+	err := reads.Wait()
+	return facts, err
 }
 
 func (c *Client) addHardware(ctx context.Context, facts *NodeGroupFacts) error {

@@ -161,3 +161,16 @@ func (v TemplateVersion) request() *ec2types.RequestLaunchTemplateData {
 	}
 	return data
 }
+
+// PlanSuccessor notes what will replace a template. Its node groups are planned later in the same process, and
+// Terraform tells them only that the id will change.
+func (c *Client) PlanSuccessor(id string, successor TemplateVersion) {
+	c.facts.Store("successor "+id, successor)
+}
+
+// PlannedSuccessor returns what PlanSuccessor noted.
+func (c *Client) PlannedSuccessor(id string) (TemplateVersion, bool) {
+	noted, _ := c.facts.Load("successor " + id)
+	successor, found := noted.(TemplateVersion)
+	return successor, found
+}

@@ -1,6 +1,9 @@
 package hardware
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Labels that a node group puts on its nodes, and that the device plugins select on.
 const (
@@ -13,6 +16,20 @@ const (
 
 // LabelNodeGroup is the label in which EKS names a node's managed group.
 const LabelNodeGroup = "eks.amazonaws.com/nodegroup"
+
+// GroupLabelKeyFaults says why EKS would reject a key on a node group, or why it would keep the kubelet from starting.
+func GroupLabelKeyFaults(key string) []string {
+	domain, _, qualified := strings.Cut(key, "/")
+	under := func(parent string) bool { return qualified && strings.HasSuffix("."+domain, "."+parent) }
+	switch {
+	case len(key) > 63:
+		return []string{"use at most 63 characters, with the prefix"}
+	case under("node.kubernetes.io") || under("kubelet.kubernetes.io"):
+	case slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "eks.amazonaws.com"}, under):
+		return []string{"the prefix " + domain + " is reserved, so use one of your own"}
+	}
+	return nil
+}
 
 // Extended resources that the device plugins offer.
 const (

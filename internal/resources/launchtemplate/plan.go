@@ -50,6 +50,11 @@ func (r *templateResource) planCreate(ctx context.Context, diags *diag.Diagnosti
 		return
 	}
 	plan.setHardware(d.instanceType, d.layout)
+	if replaced := plan.ID.ValueString(); replaced != "" && !plan.ImageID.IsUnknown() {
+		r.AWS.PlanSuccessor(replaced, cloud.TemplateVersion{
+			InstanceType: d.instanceType.Name, Layout: d.layout, ImageID: plan.ImageID.ValueString(), ReservationID: d.reservation.ID, Block: d.reservation.Block,
+		})
+	}
 	d.findings = nil
 	cluster, err := r.PlannedCluster(ctx, plan.Cluster.ValueString())
 	if !tfkit.Failed(diags, cannotPlan, errors.Join(err, d.checkReferences(ctx, cluster), d.checkZone(ctx, cluster))) {

@@ -27,6 +27,11 @@ const (
 
 type templateResource struct{ tfkit.Resource }
 
+var (
+	_ resource.ResourceWithModifyPlan  = &templateResource{}
+	_ resource.ResourceWithImportState = &templateResource{}
+)
+
 // New returns the resource.
 func New() resource.Resource {
 	return &templateResource{tfkit.Resource{TypeName: "efa_launch_template"}}

@@ -69,7 +69,7 @@ func (r *groupResource) start(ctx context.Context, diags *diag.Diagnostics, m *m
 	} else if !cloud.IsNotFound(err) {
 		return none, err
 	}
-	s, err := surveyNew(ctx, r.AWS, *m, cluster, 0)
+	s, err := surveyNew(ctx, r.AWS, *m, cluster, cloud.NodeGroupFacts{})
 	if err != nil {
 		return none, err
 	}

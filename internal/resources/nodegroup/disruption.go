@@ -63,10 +63,14 @@ func (c change) disruption() string {
 	return ""
 }
 
+func (m model) hasAcceleratedNodes() bool {
+	return !m.Accelerator.IsNull() && m.DesiredSize.ValueInt64() > 0 && !m.is(statusWaiting, statusEnded, statusDeleted)
+}
+
 // warnOfDisruption says in the plan that a group with accelerators will lose nodes or pods.
 func warnOfDisruption(diags *diag.Diagnostics, m model, verb string) {
 	final := verb == deletes || verb == replacesGroup
-	if m.Accelerator.IsNull() || final && (m.DesiredSize.ValueInt64() == 0 || m.is(statusWaiting, statusDeleted) || m.is(statusEnded) && m.UsableUntil.ValueString() != "") {
+	if m.Accelerator.IsNull() || final && !m.hasAcceleratedNodes() {
 		return
 	}
 	outcome := "The apply is refused while pods hold their accelerators, unless allow_disruption is set."

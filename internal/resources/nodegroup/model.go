@@ -2,7 +2,6 @@ package nodegroup
 
 import (
 	"cmp"
-	"context"
 	"maps"
 	"regexp"
 	"slices"
@@ -172,11 +171,6 @@ func (m model) digest() string {
 	subnets := tfkit.Strings(m.SubnetIDs)
 	slices.Sort(subnets)
 	return tfkit.Digest([]any{m.group(nodeKind{}), subnets, m.InstanceType.String(), m.CapacityType.String(), m.RoleARN.String(), m.AcceleratorTaint.String()})
-}
-
-// hardwareKnown reports whether the instance type and reservation can be looked up.
-func (m model) hardwareKnown(ctx context.Context) bool {
-	return tfkit.Known(ctx, m.TemplateID, m.TemplateVersion, m.InstanceType)
 }
 
 // outputsOf gives the outputs of a live group. What can no longer be looked up keeps its earlier value.

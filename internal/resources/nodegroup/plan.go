@@ -81,15 +81,25 @@ func (r *groupResource) planCreate(ctx context.Context, diags *diag.Diagnostics,
 			return
 		}
 	}
-	r.planNewNodes(ctx, diags, plan, cluster, 0)
+	if s, err := surveyNew(ctx, r.AWS, plan, cluster, cloud.NodeGroupFacts{}); !tfkit.Failed(diags, cannotPlan, err) {
+		tfkit.Report(diags, s.findings, tfkit.AtPlan)
+	}
 }
 
-func (r *groupResource) planNewNodes(ctx context.Context, diags *diag.Diagnostics, plan model, cluster cloud.Cluster, held int) {
-	if !plan.hardwareKnown(ctx) {
+// planReplacement checks the next group. A replacement deletes first, so for nodes with accelerators
+// the plan is the last moment at which anything can stop it.
+func (r *groupResource) planReplacement(ctx context.Context, diags *diag.Diagnostics, plan, state model, live cloud.NodeGroupFacts) {
+	warnOfDisruption(diags, state, replacesGroup)
+	cluster, err := r.PlannedCluster(ctx, plan.Cluster.ValueString())
+	if tfkit.Failed(diags, cannotPlan, err) {
 		return
 	}
-	if s, err := surveyNew(ctx, r.AWS, plan, cluster, held); !tfkit.Failed(diags, cannotPlan, err) {
-		tfkit.Report(diags, s.findings, tfkit.AtPlan)
+	stage := tfkit.AtPlan
+	if state.hasAcceleratedNodes() && !state.beyondRepair() {
+		stage = tfkit.AtApply
+	}
+	if s, err := surveyNew(ctx, r.AWS, plan, cluster, live); !tfkit.Failed(diags, cannotPlan, err) {
+		tfkit.Report(diags, s.findings, stage)
 	}
 }
 
@@ -100,14 +110,7 @@ func (r *groupResource) planChange(ctx context.Context, diags *diag.Diagnostics,
 		return nil
 	}
 	if replace := replacements(ctx, *plan, state, live); len(replace) > 0 {
-		warnOfDisruption(diags, state, replacesGroup)
-		held := 0
-		if plan.TemplateID.Equal(state.TemplateID) {
-			held = live.DesiredSize
-		}
-		if cluster, err := r.PlannedCluster(ctx, plan.Cluster.ValueString()); !tfkit.Failed(diags, cannotPlan, err) {
-			r.planNewNodes(ctx, diags, *plan, cluster, held)
-		}
+		r.planReplacement(ctx, diags, *plan, state, live)
 		return replace
 	}
 	if plan.SubnetIDs.IsUnknown() {
@@ -129,7 +132,7 @@ func (r *groupResource) planChange(ctx context.Context, diags *diag.Diagnostics,
 	if verb := c.disruption(); verb != "" {
 		warnOfDisruption(diags, *plan, verb)
 	}
-	if !c.rolls && !c.grows || !plan.hardwareKnown(ctx) {
+	if !c.rolls && !c.grows {
 		return nil
 	}
 	if s, err := surveyChange(ctx, r.AWS, *plan, live, c); !tfkit.Failed(diags, cannotPlan, err) {

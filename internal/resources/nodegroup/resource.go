@@ -13,6 +13,12 @@ import (
 
 type groupResource struct{ tfkit.Resource }
 
+var (
+	_ resource.ResourceWithValidateConfig = &groupResource{}
+	_ resource.ResourceWithModifyPlan     = &groupResource{}
+	_ resource.ResourceWithImportState    = &groupResource{}
+)
+
 // New returns the resource.
 func New() resource.Resource {
 	return &groupResource{tfkit.Resource{TypeName: "efa_node_group"}}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
@@ -111,7 +110,7 @@ func (*groupResource) Schema(ctx context.Context, _ resource.SchemaRequest, resp
 					"`efa_node_labels` cannot change these keys, and labels that others add are left alone. None by default." + inPlace,
 				Validators: []validator.Map{
 					mapvalidator.SizeAtMost(cloud.MaxNodeGroupLabels), mapvalidator.NoNullValues(),
-					mapvalidator.KeysAre(tfkit.LabelKey, tfkit.Rule{Want: "a key that EKS accepts", Faults: labelKeyFaults}),
+					mapvalidator.KeysAre(tfkit.LabelKey, tfkit.Rule{Want: "a key that EKS accepts", Faults: hardware.GroupLabelKeyFaults}),
 					mapvalidator.ValueStringsAre(tfkit.LabelValue, stringvalidator.LengthAtLeast(1)),
 				},
 			},
@@ -187,20 +186,6 @@ func taintsAttribute() schema.SetNestedAttribute {
 			},
 		}},
 	}
-}
-
-// labelKeyFaults refuses the keys that EKS rejects, or that would keep the kubelet from starting.
-func labelKeyFaults(key string) []string {
-	domain, _, qualified := strings.Cut(key, "/")
-	under := func(parent string) bool { return qualified && strings.HasSuffix("."+domain, "."+parent) }
-	switch {
-	case len(key) > 63:
-		return []string{"use at most 63 characters, with the prefix"}
-	case under("node.kubernetes.io") || under("kubelet.kubernetes.io"):
-	case slices.ContainsFunc([]string{"kubernetes.io", "k8s.io", "eks.amazonaws.com"}, under):
-		return []string{"the prefix " + domain + " is reserved, so use one of your own"}
-	}
-	return nil
 }
 
 func (*groupResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {

@@ -25,6 +25,8 @@ type survey struct {
 	amiType      string
 	subnet       capacity.Subnet
 	findings     capacity.Findings
+	// previous is the live group that is changed or replaced, and zero for a first create.
+	previous cloud.NodeGroupFacts
 }
 
 func (s *survey) find(severity capacity.Severity, attribute, summary, format string, args ...any) {
@@ -33,22 +35,38 @@ func (s *survey) find(severity capacity.Severity, attribute, summary, format str
 
 func (s *survey) hardwareFound() bool { return s.facts.Type.Name != "" }
 
-// surveyHardware looks up the template, instance type and reservation, and checks that they fit each other.
-func surveyHardware(ctx context.Context, aws *cloud.Client, m model) (*survey, error) {
-	s := &survey{aws: aws, model: m}
+// template finds the wanted version. known is false while the plan cannot tell which it will be.
+func (s *survey) template(ctx context.Context) (version cloud.TemplateVersion, known bool, err error) {
+	switch {
+	case s.TemplateID.IsUnknown():
+		version, known = s.aws.PlannedSuccessor(s.previous.TemplateID)
+		return version, known, nil
+	case s.TemplateID.IsNull() || s.TemplateVersion.IsUnknown():
+		return version, s.TemplateID.IsNull(), nil
+	}
+	// It may be too new to be seen.
+	version, err = cloud.RetryWhile(ctx, cloud.ReadLag, cloud.IsNotFound, func() (cloud.TemplateVersion, error) {
+		return s.aws.TemplateVersion(ctx, s.TemplateID.ValueString(), s.TemplateVersion.ValueString())
+	})
+	return version, true, err
+}
+
+// surveyHardware looks up the template, instance type and reservation, if they are known, and checks that they fit each other.
+func surveyHardware(ctx context.Context, aws *cloud.Client, m model, previous cloud.NodeGroupFacts) (*survey, error) {
+	s := &survey{aws: aws, model: m, previous: previous}
+	template, known, err := s.template(ctx)
+	if !known || m.InstanceType.IsUnknown() {
+		return s, nil
+	}
 	wanted := m.group(nodeKind{})
 	if !m.InstanceType.IsNull() {
 		wanted.InstanceTypes = []string{m.InstanceType.ValueString()}
 	}
-	// A template, or its version, may be too new to be seen.
-	facts, err := cloud.RetryWhile(ctx, cloud.ReadLag, cloud.IsNotFound, func() (cloud.NodeGroupFacts, error) {
-		facts, err := aws.FactsOf(ctx, wanted)
-		if err == nil && wanted.TemplateID != "" && facts.Template.Number == 0 {
-			err = cloud.ErrNotFound
-		}
-		return facts, err
-	})
-	switch template := facts.Template; {
+	var facts cloud.NodeGroupFacts
+	if err == nil {
+		facts, err = aws.FactsWith(ctx, wanted, template)
+	}
+	switch {
 	case cloud.IsNotFound(err):
 		s.find(capacity.Changeable, "launch_template_id", "Launch template not found",
 			"EC2 lists no version %s of %s in %s. Check launch_template_id and launch_template_version.", wanted.TemplateVersion, wanted.TemplateID, aws.Region)
@@ -124,17 +142,22 @@ func (s *survey) advisory(err error, attribute, what string) error {
 	return nil
 }
 
-// checkCapacity checks the reservation for a group that already holds some of its instances.
-func (s *survey) checkCapacity(held int) {
+// checkCapacity checks the reservation, counting the places that the previous group has in it as free.
+func (s *survey) checkCapacity(ctx context.Context) (err error) {
 	r := s.facts.Reservation
 	if r == nil {
-		return
+		return nil
 	}
 	found := r.CheckUsable(s.aws.Now()).On("launch_template_id")
 	if _, desired, _ := s.sizes(); found == nil {
-		found = r.CheckSize(desired, held)
+		var held []cloud.Instance
+		if s.previous.Template.ReservationID == r.ID {
+			held, err = s.aws.HeldInstances(ctx, s.previous.Cluster, s.previous.Name)
+		}
+		found = r.CheckSize(desired, len(held))
 	}
 	s.findings = append(s.findings, found...)
+	return err
 }
 
 // checkVersion applies EKS's rule that nodes move only to their cluster's version. current is the group's, if it exists.
@@ -203,7 +226,10 @@ func (s *survey) addSurroundings(ctx context.Context, demand *capacity.Demand, c
 	if demand.Reservation == nil {
 		reads.Go(func() error {
 			demand.OfferedIn, offeringsErr = s.aws.OfferedZones(ctx, demand.InstanceType)
-			demand.PlacedIn, placedErr = s.aws.PlacementZone(ctx, s.facts.Template.PlacementGroup)
+			// The instances of a group that is being replaced will have left.
+			if s.previous.Name == "" {
+				demand.PlacedIn, placedErr = s.aws.PlacementZone(ctx, s.facts.Template.PlacementGroup)
+			}
 			return nil
 		})
 	}
@@ -217,33 +243,30 @@ func (s *survey) addSurroundings(ctx context.Context, demand *capacity.Demand, c
 		s.advisory(offeringsErr, "subnet_ids", "the zones that offer the type"), s.advisory(placedErr, "subnet_ids", "the placement group's zone"))
 }
 
-// surveyNew makes every check for a new group. held counts the reserved instances that the group it replaces will give back.
-func surveyNew(ctx context.Context, aws *cloud.Client, m model, cluster cloud.Cluster, held int) (*survey, error) {
-	s, err := surveyHardware(ctx, aws, m)
+// surveyNew makes every check for a new group.
+func surveyNew(ctx context.Context, aws *cloud.Client, m model, cluster cloud.Cluster, replaced cloud.NodeGroupFacts) (*survey, error) {
+	s, err := surveyHardware(ctx, aws, m, replaced)
 	if err != nil || !s.hardwareFound() {
 		return s, err
 	}
-	s.checkCapacity(held)
-	return s, errors.Join(s.checkFabric(ctx), s.chooseSubnet(ctx, cluster))
+	return s, errors.Join(s.checkCapacity(ctx), s.checkFabric(ctx), s.chooseSubnet(ctx, cluster))
 }
 
 // surveyChange makes the checks for a live group that gets new nodes, by growing or by a roll.
 func surveyChange(ctx context.Context, aws *cloud.Client, m model, live cloud.NodeGroupFacts, c change) (*survey, error) {
-	s := &survey{aws: aws, model: m, facts: live}
+	s := &survey{aws: aws, model: m, facts: live, previous: live}
 	if m.TemplateVersion.ValueString() != live.TemplateVersion {
 		var err error
-		if s, err = surveyHardware(ctx, aws, m); err != nil || !s.hardwareFound() {
+		if s, err = surveyHardware(ctx, aws, m, live); err != nil || !s.hardwareFound() {
 			return s, err
 		}
 		s.checkNextVersion(live)
 	}
-	held := live.DesiredSize
-	if s.facts.Template.ReservationID != live.Template.ReservationID {
-		held = 0
-	}
 	_, desired, _ := s.sizes()
 	if desired > 0 && c.addsNodes() {
-		s.checkCapacity(held)
+		if err := s.checkCapacity(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if !c.grows || len(live.SubnetIDs) != 1 {
 		return s, nil
