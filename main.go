@@ -5,6 +5,10 @@ import (
 	"context"
 	"flag"
 	"log"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 
@@ -15,14 +19,26 @@ import (
 var version = "dev"
 
 func main() {
-	debug := flag.Bool("debug", false, "wait for a debugger and print the settings that attach Terraform")
+	attach := flag.Bool("debug", false, "wait for a debugger and print the settings that attach Terraform")
 	flag.Parse()
+	tuneForShortRuns()
 
 	err := providerserver.Serve(context.Background(), provider.New(version), providerserver.ServeOpts{
 		Address: "registry.terraform.io/terraformproviderefa/efa",
-		Debug:   *debug,
+		Debug:   *attach,
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+// tuneForShortRuns takes out the two largest costs of a plan that are not its own work.
+func tuneForShortRuns() {
+	// By default the SDK writes every trace line, for Terraform to parse and drop.
+	if !slices.ContainsFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TF_LOG") }) {
+		_ = os.Setenv("TF_LOG_SDK", "off") // it fails only on a malformed name
+	}
+	// Collect seldom while the heap is small. The limit is soft.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(200 << 20)
 }

@@ -224,6 +224,20 @@ func TestJobTimesOutAndIsDestroyed(t *testing.T) {
 	jobWantNothingLeft(f)
 }
 
+func TestJobWhoseReplyIsLostRunsOnce(t *testing.T) {
+	t.Parallel()
+	f := SharedSimulated(t)
+	f.ProviderSettings = "max_retries = 0"
+	creates := faults.All(faults.Action("create jobs"), faults.PathContains(f.Namespace))
+	defer f.Faults.Add(faults.Rule{Match: creates, LoseReply: true}).Remove()
+	w := f.Workspace(jobHCL("train", f.GPUGroup(2), jobArgs{"annotations": jobHeld}))
+	w.Apply().OK()
+	jobWantStatus(w, "train", workload.Running)
+	if calls := f.Faults.Calls(creates); len(calls) != 1 {
+		t.Errorf("the Job was created %d times", len(calls))
+	}
+}
+
 func TestJobInterruptedOrKilledInCreate(t *testing.T) {
 	t.Parallel()
 	f := SharedSimulated(t)

@@ -59,7 +59,23 @@ func (c *Client) Submit(ctx context.Context, launch Launch) (Job, error) {
 	if err := c.CheckRoom(ctx, spec, launch.Placement); err != nil {
 		return Job{}, err
 	}
-	return job, job.create(ctx, launch)
+	if err := job.create(ctx, launch); err != nil {
+		return job.afterFailedWrite(ctx, err)
+	}
+	return job, nil
+}
+
+// afterFailedWrite looks whether the controller was made after all: its pods may be running, and must not be removed.
+func (j Job) afterFailedWrite(ctx context.Context, cause error) (Job, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), retryBudget)
+	defer cancel()
+	switch controller, err := j.controller(ctx); {
+	case err != nil:
+		return Job{}, fmt.Errorf("%w\n\nThe job may have been created. An apply with the same settings takes it over", cause)
+	case controller != nil:
+		return j, nil
+	}
+	return j, cause
 }
 
 // MarkFinished makes the run one that no later Submit takes over.

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -57,7 +58,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		response, err := t.send(request, token)
-		if ctx.Err() != nil || (err == nil && !passingStatus(response.StatusCode)) {
+		if ctx.Err() != nil || (err == nil && !passing(response)) {
 			return response, err
 		}
 		if retries >= t.target.MaxRetries || time.Since(began) > retryBudget {
@@ -78,8 +79,16 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// passingStatus includes 401: a token can outlive its credentials, and a new access entry takes a moment.
-func passingStatus(code int) bool {
+// passing includes 401: a token can outlive its credentials, and a new access entry takes a moment.
+func passing(response *http.Response) bool {
+	code := response.StatusCode
+	if code == http.StatusInternalServerError {
+		// A misspelt field in a server-side apply is reported as the server's own fault.
+		body, _ := io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		response.Body = io.NopCloser(bytes.NewReader(body))
+		return !bytes.Contains(body, []byte("failed to create typed patch object"))
+	}
 	return code == http.StatusUnauthorized || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
 }
 
