@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -87,14 +88,17 @@ func (r *clusterResource) refresh(ctx context.Context, m *model, live cloud.Clus
 	if cloud.Unfinished(live.Tags) || live.Status == cloud.ClusterCreating {
 		drift = append(drift, "the create did not finish")
 	}
-	m.Drift = tfkit.ListOf(drift)
+	var lacking []string
 	switch {
 	case live.Status == cloud.ClusterCreating || m.beyondRepair():
-		return nil // EKS shows access entries only while a cluster is up
+		// EKS shows access entries only while a cluster is up.
 	case imported:
-		return r.importAccess(ctx, m, live)
+		err = r.importAccess(ctx, m, live)
+	default:
+		lacking, err = r.accessDrift(ctx, *m, live)
 	}
-	return r.refreshAccess(ctx, m, live)
+	m.Drift = tfkit.ListOf(append(drift, lacking...))
+	return err
 }
 
 // importInputs sets what a refresh leaves as it was configured. A key that somebody else added
@@ -120,20 +124,20 @@ func (r *clusterResource) importAccess(ctx context.Context, m *model, live cloud
 	return err
 }
 
-// refreshAccess drops the listed principals that lack their access. It looks at no other entry.
-func (r *clusterResource) refreshAccess(ctx context.Context, m *model, live cloud.Cluster) (err error) {
-	lacking := func(access cloud.Access, principal string) bool {
-		if err != nil || !live.AccessEntries {
-			return true
+// accessDrift looks at the listed principals' entries only. One that lacks its access stays listed in state,
+// so that taking it out of the configuration still removes its entry.
+func (r *clusterResource) accessDrift(ctx context.Context, m model, live cloud.Cluster) (drift []string, err error) {
+	listed := m.access()
+	for _, principal := range slices.Sorted(maps.Keys(listed)) {
+		has := false
+		if live.AccessEntries {
+			if has, err = r.AWS.HasAccess(ctx, live, principal, listed[principal]); err != nil {
+				return nil, err
+			}
 		}
-		var has bool
-		has, err = r.AWS.HasAccess(ctx, live, principal, access)
-		return !has
+		if !has {
+			drift = append(drift, fmt.Sprintf("%s lacks %s access", principal, listed[principal]))
+		}
 	}
-	admins := slices.DeleteFunc(tfkit.Strings(m.Admins), func(principal string) bool { return lacking(cloud.AccessAdmin, principal) })
-	viewers := slices.DeleteFunc(tfkit.Strings(m.Viewers), func(principal string) bool {
-		return !slices.Contains(admins, principal) && lacking(cloud.AccessViewer, principal)
-	})
-	m.Admins, m.Viewers = refreshedSet(m.Admins, admins), refreshedSet(m.Viewers, viewers)
-	return err
+	return drift, nil
 }

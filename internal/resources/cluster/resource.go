@@ -49,7 +49,7 @@ func (r *clusterResource) Update(ctx context.Context, req resource.UpdateRequest
 	}
 	live, err := r.update(ctx, diags, plan, state)
 	if tfkit.Failed(diags, "Cannot update the cluster", err) {
-		// A refresh finds what was done, but looks only at the principals in state.
+		// Any of the planned principals may have been granted access, which a later apply must be able to revoke.
 		state.Admins, state.Viewers = union(state.Admins, plan.Admins), union(state.Viewers, plan.Viewers)
 		state.Drift = tfkit.ListOf([]string{"the last update did not finish"})
 		diags.Append(resp.State.Set(ctx, state)...)
