@@ -227,7 +227,7 @@ func TestNodeLabelsRefusals(t *testing.T) {
 	var config strings.Builder
 	cases := map[string]string{
 		`SkyPilot accepts only "h100"`:              `node_group_name = "g"` + "\n" + `accelerator = "H100"`,
-		"EKS reserves the prefix kubernetes.io/":    `node_group_name = "g"` + "\n" + `labels = { "kubernetes.io/role" = "gpu" }`,
+		"the prefix kubernetes.io is reserved":      `node_group_name = "g"` + "\n" + `labels = { "kubernetes.io/role" = "gpu" }`,
 		"no empty value":                            `node_group_name = "g"` + "\n" + `labels = { team = "" }`,
 		"is not a Kubernetes label value":           `node_group_name = "g"` + "\n" + `labels = { team = "a b" }`,
 		"This resource sets it from accelerator":    `node_group_name = "g"` + "\n" + `labels = { "skypilot.co/accelerator" = "h100" }`,

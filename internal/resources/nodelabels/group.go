@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/cloud"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
 )
 
 // groupTarget labels a managed node group through EKS.
@@ -63,14 +64,12 @@ func (g *groupTarget) write(ctx context.Context, had, wanted map[string]string) 
 
 // groupLabelFault gives EKS's rules beyond those of Kubernetes.
 func groupLabelFault(key, value string) string {
-	const longestKey = 63
-	if len(key) > longestKey || value == "" {
-		return fmt.Sprintf("EKS takes keys of at most %d characters, prefix included, and no empty value.", longestKey)
+	faults := hardware.GroupLabelKeyFaults(key)
+	if value == "" {
+		faults = append(faults, "EKS takes no empty value")
 	}
-	for _, prefix := range []string{"kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"} {
-		if strings.HasPrefix(key, prefix) {
-			return "EKS reserves the prefix " + prefix + ". Use another."
-		}
+	if len(faults) == 0 {
+		return ""
 	}
-	return ""
+	return strings.Join(faults, "; ") + "."
 }
