@@ -16,5 +16,6 @@ resource "efa_job" "wide" {
   num_nodes     = var.nodes
   image         = var.image
   command       = ["torchrun", "train.py"]
+  start_timeout = "1h"
   annotations   = { "lab.test/hold" = "Running" }
 }
