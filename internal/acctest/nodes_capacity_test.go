@@ -94,6 +94,10 @@ func TestCapacityThatDoesNotFitATemplateFailsBeforeAnyWrite(t *testing.T) {
 	w := f.Workspace(nodesCases(cases, nodesTemplate))
 	w.Plan().Exits(2).Says("The apply stops here if this is still so")
 	nodesWantDiagnostics(w.Apply().Fails(), "efa_launch_template", cases)
+
+	// The first plan sees through the template's unknown id.
+	w.Write(capacityStack(block, nodesArgs{"desired_size": "3", "subnet_ids": "[local.subnet_ids[1]]"}))
+	w.Plan().Exits(2).Says("desired_size is 3, but " + block + " holds 2").Says(block + " is in us-east-2a, but the candidates are")
 	nodesWantNoWrites(f.Env)
 }
 

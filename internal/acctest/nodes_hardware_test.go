@@ -40,7 +40,7 @@ func TestHardwareOfEveryEFAType(t *testing.T) {
 		}
 	}
 	names := slices.Sorted(maps.Values(shapes))
-	t.Logf("%d types support EFA, and %d are launched", len(described), len(names))
+	t.Logf("%d types support EFA, and %d are given to EKS", len(described), len(names))
 	for _, name := range names {
 		f.SetOfferings(name, awsfront.Zones...)
 	}

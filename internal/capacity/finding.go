@@ -45,6 +45,15 @@ func (f Findings) Blockers() Findings {
 	return slices.DeleteFunc(slices.Clone(f), func(one Finding) bool { return one.Severity == Advice })
 }
 
+// AtMost lowers the findings that are more severe than the limit.
+func (f Findings) AtMost(limit Severity) Findings {
+	lowered := slices.Clone(f)
+	for i := range lowered {
+		lowered[i].Severity = min(lowered[i].Severity, limit)
+	}
+	return lowered
+}
+
 // On points all the findings at another attribute.
 func (f Findings) On(attribute string) Findings {
 	moved := slices.Clone(f)

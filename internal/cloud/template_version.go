@@ -162,15 +162,18 @@ func (v TemplateVersion) request() *ec2types.RequestLaunchTemplateData {
 	return data
 }
 
-// PlanSuccessor notes what will replace a template. Its node groups are planned later in the same process, and
-// Terraform tells them only that the id will change.
-func (c *Client) PlanSuccessor(id string, successor TemplateVersion) {
-	c.facts.Store("successor "+id, successor)
+// PlanTemplate notes a template that the plan will create, in place of the one with the id replaced, if any.
+// Its node groups are planned later in the same process, and Terraform tells them only that its id is unknown.
+// The version is zero if the plan cannot tell what it will hold.
+func (c *Client) PlanTemplate(replaced string, version TemplateVersion) {
+	if _, several := c.facts.LoadOrStore("planned template "+replaced, version); several {
+		c.facts.Store("planned template "+replaced, TemplateVersion{})
+	}
 }
 
-// PlannedSuccessor returns what PlanSuccessor noted.
-func (c *Client) PlannedSuccessor(id string) (TemplateVersion, bool) {
-	noted, _ := c.facts.Load("successor " + id)
-	successor, found := noted.(TemplateVersion)
-	return successor, found
+// PlannedTemplate returns the successor of a template, or with an empty id the only new one so far.
+func (c *Client) PlannedTemplate(replaced string) (TemplateVersion, bool) {
+	noted, _ := c.facts.Load("planned template " + replaced)
+	version, _ := noted.(TemplateVersion)
+	return version, version.InstanceType != ""
 }

@@ -39,6 +39,8 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 
 // planCreate checks what can be checked yet, and shows the hardware if it can be derived.
 func (r *templateResource) planCreate(ctx context.Context, diags *diag.Diagnostics, plan *model, stage tfkit.Stage) {
+	var planned cloud.TemplateVersion
+	defer func() { r.AWS.PlanTemplate(plan.ID.ValueString(), planned) }()
 	if !plan.hardwareKnown(ctx) {
 		return
 	}
@@ -50,10 +52,10 @@ func (r *templateResource) planCreate(ctx context.Context, diags *diag.Diagnosti
 		return
 	}
 	plan.setHardware(d.instanceType, d.layout)
-	if replaced := plan.ID.ValueString(); replaced != "" && !plan.ImageID.IsUnknown() {
-		r.AWS.PlanSuccessor(replaced, cloud.TemplateVersion{
+	if !plan.ImageID.IsUnknown() {
+		planned = cloud.TemplateVersion{
 			InstanceType: d.instanceType.Name, Layout: d.layout, ImageID: plan.ImageID.ValueString(), ReservationID: d.reservation.ID, Block: d.reservation.Block,
-		})
+		}
 	}
 	d.findings = nil
 	cluster, err := r.PlannedCluster(ctx, plan.Cluster.ValueString())

@@ -39,8 +39,8 @@ func (s *survey) hardwareFound() bool { return s.facts.Type.Name != "" }
 func (s *survey) template(ctx context.Context) (version cloud.TemplateVersion, known bool, err error) {
 	switch {
 	case s.TemplateID.IsUnknown():
-		version, known = s.aws.PlannedSuccessor(s.previous.TemplateID)
-		return version, known, nil
+		version, known = s.aws.PlannedTemplate(s.previous.TemplateID)
+		return version, known && s.InstanceType.IsNull(), nil
 	case s.TemplateID.IsNull() || s.TemplateVersion.IsUnknown():
 		return version, s.TemplateID.IsNull(), nil
 	}
@@ -207,11 +207,9 @@ func (s *survey) chooseSubnet(ctx context.Context, cluster cloud.Cluster) error 
 	}
 	var found capacity.Findings
 	s.subnet, found = capacity.ChooseSubnet(candidates, demand)
-	for i := range found {
-		if s.SubnetIDs.IsNull() {
-			// The same apply may give the cluster other subnets.
-			found[i].Severity = min(found[i].Severity, capacity.Changeable)
-		}
+	if s.SubnetIDs.IsNull() {
+		// The same apply may give the cluster other subnets.
+		found = found.AtMost(capacity.Changeable)
 	}
 	s.findings = append(s.findings, found...)
 	return nil
@@ -249,7 +247,12 @@ func surveyNew(ctx context.Context, aws *cloud.Client, m model, cluster cloud.Cl
 	if err != nil || !s.hardwareFound() {
 		return s, err
 	}
-	return s, errors.Join(s.checkCapacity(ctx), s.checkFabric(ctx), s.chooseSubnet(ctx, cluster))
+	err = errors.Join(s.checkCapacity(ctx), s.checkFabric(ctx), s.chooseSubnet(ctx, cluster))
+	if m.TemplateID.IsUnknown() && replaced.TemplateID == "" {
+		// The plan's only new template is very likely this group's, but other code may be making one too.
+		s.findings = s.findings.AtMost(capacity.Changeable)
+	}
+	return s, err
 }
 
 // surveyChange makes the checks for a live group that gets new nodes, by growing or by a roll.
