@@ -80,7 +80,7 @@ func (d *doctor) examinePlugins(ctx context.Context) *workload.Problem {
 		}
 		return i >= 0
 	})
-	if err != nil || len(unserved) == 0 || !nodeIsReady(node) {
+	if err != nil || len(unserved) == 0 || !NodeIsReady(node) {
 		return nil
 	}
 	return workload.MissingPlugins(unserved, "on node "+node.Name)
@@ -128,10 +128,4 @@ func (c *Client) Outlook(ctx context.Context, launch Launch) (problems []*worklo
 		problems = append(problems, workload.MissingPlugins(unserved, "in the cluster"))
 	}
 	return problems
-}
-
-func nodeIsReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

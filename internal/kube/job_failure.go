@@ -57,7 +57,7 @@ func (j Job) firstCause(ctx context.Context, controller *Controller, verdict str
 		return nil, err
 	}
 	for _, node := range nodes {
-		evidence.Healthy[node.Name] = nodeIsReady(node)
+		evidence.Healthy[node.Name] = NodeIsReady(node)
 	}
 	failure := evidence.FirstCause()
 	for _, node := range slices.Concat(nodes, seen.nodes) {

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
 )
@@ -181,15 +180,6 @@ func (j Job) checkNeeds(ctx context.Context, spec workload.Spec) error {
 	return nil
 }
 
-// SelectNodes lists the nodes that have all the labels.
-func (c *Client) SelectNodes(ctx context.Context, selector map[string]string) ([]*corev1.Node, error) {
-	return List[*corev1.Node](ctx, c.Nodes(), selecting(selector))
-}
-
-func selecting(selector map[string]string) metav1.ListOptions {
-	return metav1.ListOptions{LabelSelector: labels.Set(selector).String()}
-}
-
 // CheckRoom gives a *workload.Problem when other jobs and pods leave too few nodes. Kueue decides that for its own jobs.
 func (c *Client) CheckRoom(ctx context.Context, spec workload.Spec, placement workload.Placement) error {
 	if spec.Queue() != "" || len(placement.Devices()) == 0 {
@@ -221,8 +211,7 @@ func (c *Client) claims(ctx context.Context) (claims []workload.Claim, err error
 				}
 			})))
 	}
-	holding := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
-	err = errors.Join(err, Each(ctx, c.Pods(""), holding, func(pod *corev1.Pod) {
+	err = errors.Join(err, Each(ctx, c.Pods(""), occupyingPods, func(pod *corev1.Pod) {
 		if i, ours := ofRun[pod.Labels[workload.RunLabel]]; ours {
 			claims[i].Placed = append(claims[i].Placed, pod.Spec.NodeName)
 		} else if claim, holds := workload.ClaimOfPod(pod); holds {

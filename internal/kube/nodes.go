@@ -7,9 +7,28 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
 )
+
+var occupyingPods = metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
+
+// SelectNodes lists the nodes that have all the labels.
+func (c *Client) SelectNodes(ctx context.Context, selector map[string]string) ([]*corev1.Node, error) {
+	return List[*corev1.Node](ctx, c.Nodes(), selecting(selector))
+}
+
+func selecting(selector map[string]string) metav1.ListOptions {
+	return metav1.ListOptions{LabelSelector: labels.Set(selector).String()}
+}
+
+// NodeIsReady reads a node's Ready condition.
+func NodeIsReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
 
 // InNodeGroup selects the nodes of a managed node group.
 func InNodeGroup(name string) metav1.ListOptions {
@@ -23,8 +42,7 @@ func (c *Client) DeviceHolders(ctx context.Context, group string) ([]string, err
 		return nil, err
 	}
 	var holders []string
-	unfinished := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
-	err := Each(ctx, c.Pods(""), unfinished, func(pod *corev1.Pod) {
+	err := Each(ctx, c.Pods(""), occupyingPods, func(pod *corev1.Pod) {
 		if nodes[pod.Spec.NodeName] && pod.DeletionTimestamp == nil && slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), holdsDevice) {
 			holders = append(holders, fmt.Sprintf("%s/%s", pod.Namespace, pod.Name))
 		}
