@@ -50,9 +50,7 @@ func (c *check) awaitNodes(ctx context.Context) error {
 }
 
 func (c *check) faultsOf(node *corev1.Node) (faults []string) {
-	if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}) {
+	if !kube.NodeIsReady(node) {
 		faults = append(faults, "is not Ready")
 	}
 	if node.Spec.Unschedulable {
