@@ -58,12 +58,10 @@ func measureQuietly(account *lab.Account, w *lab.Workspace, args ...string) (usa
 	}
 	ended, samples := make(chan struct{}), make(chan map[int]sample)
 	go func() { samples <- followProviders(cmd.Process.Pid, ended) }()
-	var printed strings.Builder
 	for reader := bufio.NewReader(output); err == nil; {
 		var text string
 		text, err = reader.ReadString('\n')
 		u.lines = append(u.lines, line{text, time.Now()})
-		printed.WriteString(text)
 	}
 	err = cmd.Wait()
 	u.wall, u.calls = time.Since(start), account.Faults.Calls()
@@ -74,7 +72,7 @@ func measureQuietly(account *lab.Account, w *lab.Workspace, args ...string) (usa
 		u.peakMiB[s.provider] = max(u.peakMiB[s.provider], s.peakMiB)
 	}
 	if err != nil {
-		return u, fmt.Errorf("terraform %s: %w\n%s", strings.Join(args, " "), err, &printed)
+		return u, fmt.Errorf("terraform %s: %w\n%s", strings.Join(args, " "), err, u.lastLines())
 	}
 	if len(u.peakMiB) == 0 {
 		return u, errors.New("no provider process was seen")
@@ -109,6 +107,15 @@ func emptyPlan(account *lab.Account, w *lab.Workspace) (usage, error) {
 	slices.SortFunc(runs, func(a, b usage) int { return cmp.Compare(a.wall, b.wall) })
 	runs[repeats/2].show("plan")
 	return runs[repeats/2], nil
+}
+
+// lastLines leaves out the plan, which may list thousands of host names.
+func (u usage) lastLines() string {
+	var text strings.Builder
+	for _, l := range u.lines[max(0, len(u.lines)-40):] {
+		text.WriteString(l.text)
+	}
+	return text.String()
 }
 
 // printedAt is when Terraform first printed a line that starts with the text.

@@ -22,6 +22,15 @@ var controllers = []string{
 	"resourcequota", "root-ca-cert-publisher", "serviceaccount", "taint-eviction-controller", "ttl-after-finished",
 }
 
+// schedulerConfig has the scheduler weigh as few of thousands of nodes as it will, which is a hundred.
+const schedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: kubeconfig, qps: 2000, burst: 2000}
+leaderElection: {leaderElect: false}
+percentageOfNodesToScore: 1
+parallelism: 2
+`
+
 //go:embed eks.yaml
 var eksObjects []byte
 
@@ -41,9 +50,10 @@ func (c *Cluster) startControlPlane() (err error) {
 	}
 	err = proc.WriteFiles(c.dir, map[string]string{
 		"ca.crt": string(c.CA()), "tls.crt": string(c.serving.CertPEM), "tls.key": string(c.serving.KeyPEM),
-		"tokens.csv":    c.adminToken + ",lab-admin,lab-admin,system:masters\n",
-		"kubeconfig":    c.kubeconfig(),
-		"token-webhook": fmt.Sprintf(kubeconfigForm, fmt.Sprintf("{server: %q}", "http://"+c.servers["tokens"].Addr), ""),
+		"tokens.csv":     c.adminToken + ",lab-admin,lab-admin,system:masters\n",
+		"kubeconfig":     c.kubeconfig(),
+		"scheduler.yaml": schedulerConfig,
+		"token-webhook":  fmt.Sprintf(kubeconfigForm, fmt.Sprintf("{server: %q}", "http://"+c.servers["tokens"].Addr), ""),
 	})
 	if err != nil {
 		return err
@@ -51,14 +61,14 @@ func (c *Cluster) startControlPlane() (err error) {
 	if err := c.startAPIServer(); err != nil {
 		return err
 	}
-	common := []string{"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=2000"}
-	if err := c.run(c.command(c.fleet.tools.Program("kube-scheduler"), common...)); err != nil {
+	if err := c.run(c.command(c.fleet.tools.Program("kube-scheduler"), "--config=scheduler.yaml", "--secure-port=0")); err != nil {
 		return err
 	}
-	return c.run(c.command(c.fleet.tools.Program("kube-controller-manager"), append(common,
+	return c.run(c.command(c.fleet.tools.Program("kube-controller-manager"),
+		"--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=2000", "--kube-api-burst=2000",
 		"--controllers="+strings.Join(controllers, ","), "--root-ca-file=ca.crt", "--flex-volume-plugin-dir=volume-plugins",
 		// Simulated nodes send no heartbeats, which would keep thousands of them from idling.
-		"--node-monitor-grace-period=1000h", "--node-startup-grace-period=1000h")...))
+		"--node-monitor-grace-period=1000h", "--node-startup-grace-period=1000h"))
 }
 
 func (c *Cluster) startAPIServer() error {
@@ -77,6 +87,9 @@ func (c *Cluster) startAPIServer() error {
 		"--allow-privileged", "--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false",
 		"--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
 		"--feature-gates=SizeBasedListCostEstimate=false,WatchList=false") // these need a newer etcd
+	if !c.real { // simulated nodes are born ready, so the taint would only cost a write to take off
+		cmd.Args = append(cmd.Args, "--disable-admission-plugins=TaintNodesByCondition")
+	}
 	// With no kube-proxy, calls to a webhook's Service reach JobSet's controller through a tunnel.
 	cmd.Env = append(cmd.Env, "HTTPS_PROXY=http://"+c.servers["webhooks"].Addr, "NO_PROXY="+machine.Subnet, "SSL_CERT_FILE=ca.crt")
 	if err := c.run(cmd); err != nil {

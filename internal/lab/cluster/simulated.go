@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
@@ -79,6 +80,10 @@ func (c *Cluster) simulate(object *corev1.Node, node awsfront.Node) error {
 		}
 	}
 	object.Annotations = map[string]string{kwokAnnotation: "fake", gpusAnnotation: strconv.Itoa(node.GPUs), efasAnnotation: strconv.Itoa(node.EFAs)}
+	// A kubelet sets these too. Without them the node controller writes every Node once more.
+	object.Labels = labels.Merge(node.Labels, labels.Set{
+		"beta.kubernetes.io/os": node.Labels[corev1.LabelOSStable], "beta.kubernetes.io/arch": node.Labels[corev1.LabelArchStable],
+	})
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(node.CPUs), resource.DecimalSI),
 		corev1.ResourceMemory:           mebibytes(node.MemoryMiB),
