@@ -111,3 +111,7 @@ linters:
     rules:
       - linters: [forbidigo]
         path: _test\.go$|^internal/(lab|acctest|awstest)/
+      # Tests build short configurations, where += reads better.
+      - linters: [modernize]
+        text: stringsbuilder
+        path: _test\.go$
