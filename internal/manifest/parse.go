@@ -10,7 +10,7 @@ import (
 
 	yamlv2 "go.yaml.in/yaml/v2"
 	yamlv3 "go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
@@ -155,8 +155,8 @@ func checkNames(object *unstructured.Unstructured) error {
 			return fmt.Errorf("%s is %v, which is not text; put it in quotes", field, value)
 		case text == "" && field != "metadata.namespace":
 			return fmt.Errorf("%s is missing", field)
-		case field != "apiVersion" && len(path.IsValidPathSegmentName(text)) > 0:
-			return fmt.Errorf("%s is %q, which %s", field, text, path.IsValidPathSegmentName(text)[0])
+		case field != "apiVersion" && len(content.IsPathSegmentName(text)) > 0:
+			return fmt.Errorf("%s is %q, which %s", field, text, content.IsPathSegmentName(text)[0])
 		}
 	}
 	if _, err := schema.ParseGroupVersion(object.GetAPIVersion()); err != nil {

@@ -115,7 +115,7 @@ func (c *check) postpone(ctx context.Context, reason string) outcome {
 
 // due reports whether a deferred check would now run. One node is enough: the check is what names those that are missing.
 func (c *check) due(ctx context.Context) (_ bool, err error) {
-	if c.checkGroup() != nil || c.whyNoNodes() != "" {
+	if usable := c.checkGroup() == nil && c.whyNoNodes() == ""; !usable {
 		return false, nil
 	}
 	if c.kube, err = c.Kube(ctx, c.group.Cluster); err != nil {
