@@ -52,7 +52,7 @@ func send(own part) error {
 		return err
 	}
 	for start := time.Now(); time.Since(start) < patience; time.Sleep(100 * time.Millisecond) {
-		for _, host := range strings.Fields(string(peers)) {
+		for host := range strings.FieldsSeq(string(peers)) {
 			if accepted(host, message{thisRun(), own}) {
 				return nil
 			}
