@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -11,6 +12,9 @@ import (
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/hardware"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
 )
+
+// templateLabel begins the labels in which EKS names the launch template of a node.
+const templateLabel = "eks.amazonaws.com/sourceLaunchTemplate"
 
 // Pool describes the group as a place for a job's ranks.
 func (f NodeGroupFacts) Pool() workload.Pool {
@@ -39,21 +43,23 @@ func (f NodeGroupFacts) CheckUsable(now time.Time) *workload.Problem {
 	return nil
 }
 
-// PoolOfNodes describes nodes chosen by label, asking EKS about the groups that they belong to.
+// PoolOfNodes describes nodes chosen by label. It asks EKS about one managed group of each kind of node.
 func (c *Client) PoolOfNodes(ctx context.Context, cluster string, selector map[string]string, nodes []*corev1.Node) (workload.Pool, error) {
-	asked, groups := map[string]bool{"": true}, map[string]workload.Pool{}
+	kinds, groups := map[[3]string]*workload.Pool{}, map[string]workload.Pool{}
 	for _, node := range nodes {
-		name := node.Labels[hardware.LabelNodeGroup]
-		if asked[name] {
-			continue
+		name, labels := node.Labels[hardware.LabelNodeGroup], node.Labels
+		kind := [3]string{cmp.Or(labels[templateLabel+"Id"], name), labels[templateLabel+"Version"], labels[corev1.LabelInstanceTypeStable]}
+		if _, asked := kinds[kind]; !asked && name != "" {
+			facts, err := c.NodeGroupFacts(ctx, cluster, name)
+			if err != nil && !IsNotFound(err) {
+				return workload.Pool{}, err
+			}
+			if kinds[kind] = nil; err == nil && facts.Underivable == nil {
+				kinds[kind] = new(facts.Pool())
+			}
 		}
-		asked[name] = true
-		facts, err := c.NodeGroupFacts(ctx, cluster, name)
-		if err != nil && !IsNotFound(err) {
-			return workload.Pool{}, err
-		}
-		if err == nil && facts.Underivable == nil {
-			groups[name] = facts.Pool()
+		if pool := kinds[kind]; pool != nil {
+			groups[name] = *pool
 		}
 	}
 	return workload.PoolOf(selector, nodes, groups), nil

@@ -80,10 +80,10 @@ func (d *doctor) examinePlugins(ctx context.Context) *workload.Problem {
 		}
 		return i >= 0
 	})
-	if err != nil || len(unserved) == 0 || !NodeIsReady(node) {
-		return nil
+	if err == nil && len(unserved) > 0 && NodeIsReady(node) {
+		return workload.MissingPlugins(unserved, "on node "+node.Name)
 	}
-	return workload.MissingPlugins(unserved, "on node "+node.Name)
+	return nil
 }
 
 func podState(pod *corev1.Pod) string {

@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// checkSpacing keeps a storm of events from costing one pass over all objects each.
-	checkSpacing = 100 * time.Millisecond
+	// A storm of events must not cost one pass over all objects each, so a check is followed by a rest
+	// many times its own length, within these bounds.
+	restFactor, shortestRest, longestRest = 200, 100 * time.Millisecond, 800 * time.Millisecond
 	// idleCheck lets a condition that depends on the time come true with no event.
 	idleCheck = time.Second
 )
@@ -123,11 +124,12 @@ func Until(ctx context.Context, check func() (done bool, state string, err error
 		}
 		next := time.After(0)
 		if synced {
+			began := time.Now()
 			done, state, err := check()
 			if (done && err == nil) || (err != nil && ctx.Err() == nil) {
 				return err
 			}
-			last, next = state, time.After(checkSpacing)
+			last, next = state, time.After(min(max(restFactor*time.Since(began), shortestRest), longestRest))
 		}
 		if fault != nil && ctx.Err() == nil {
 			last = fault.Error()

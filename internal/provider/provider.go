@@ -3,15 +3,22 @@ package provider
 
 import (
 	"context"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/datasources/instancetype"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/datasources/jobpeers"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/cluster"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/deviceplugins"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/fabriccheck"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/job"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/jobwait"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/launchtemplate"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/manifest"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/nodegroup"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/resources/nodelabels"
 )
 
 type efaProvider struct{ version string }
@@ -26,9 +33,13 @@ func (p *efaProvider) Metadata(_ context.Context, _ provider.MetadataRequest, re
 }
 
 func (p *efaProvider) Resources(context.Context) []func() resource.Resource {
-	return slices.Concat(clusterResources, awsResources, addonResources, []func() resource.Resource{job.New, jobwait.New})
+	return []func() resource.Resource{
+		cluster.New, launchtemplate.New, nodegroup.New,
+		nodelabels.New, deviceplugins.New, manifest.New,
+		fabriccheck.New, job.New, jobwait.New,
+	}
 }
 
 func (p *efaProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return slices.Concat(awsDataSources, []func() datasource.DataSource{jobpeers.New})
+	return []func() datasource.DataSource{instancetype.New, jobpeers.New}
 }

@@ -3,8 +3,6 @@ package tfkit
 import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/capacity"
 )
@@ -32,14 +30,4 @@ func Report(diags *diag.Diagnostics, findings capacity.Findings, stage Stage) (b
 		}
 	}
 	return blocked
-}
-
-// DriftAttribute is the schema of drift, which a refresh fills and a plan empties.
-func DriftAttribute() schema.ListAttribute {
-	return schema.ListAttribute{
-		ElementType: types.StringType,
-		Computed:    true,
-		MarkdownDescription: "What the last refresh found changed outside Terraform that no other attribute shows. " +
-			"The next apply repairs it, and leaves this list empty.",
-	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/listdefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -38,7 +37,7 @@ func WithObjectSet(attributes map[string]schema.Attribute) map[string]schema.Att
 		Computed:            true,
 		MarkdownDescription: "A fingerprint of the objects as last applied. Null after an apply that failed, so that the next one is not skipped.",
 	}
-	attributes["drift"] = SelfEmptyingDrift()
+	attributes["drift"] = DriftAttribute()
 	return attributes
 }
 
@@ -49,22 +48,6 @@ func HostCluster() schema.StringAttribute {
 		MarkdownDescription: "The EKS cluster, as `efa_cluster`'s `id` or the name of any other. Changing it replaces this resource.",
 		PlanModifiers:       []planmodifier.String{stringplanmodifier.RequiresReplace()},
 	}
-}
-
-// SelfEmptyingDrift is always planned empty, so that whatever a refresh puts in it shows as an update.
-func SelfEmptyingDrift() schema.ListAttribute {
-	drift := DriftAttribute()
-	drift.Default = listdefault.StaticValue(ListOf(nil))
-	return drift
-}
-
-// DriftOf keeps a list of changes short enough to read in a plan.
-func DriftOf(changes []string) types.List {
-	const shown = 20
-	if len(changes) > shown {
-		changes = append(changes[:shown:shown], "and more")
-	}
-	return ListOf(changes)
 }
 
 // PrivateState is the framework's private state, whose type has no public name.

@@ -90,11 +90,10 @@ func (p Placement) Devices() (devices []Device) {
 
 // OfferedBy reports whether a DaemonSet, or a pod of one, looks like the device's plugin.
 func (d Device) OfferedBy(object metav1.Object, pod corev1.PodSpec) bool {
-	words := object.GetName()
-	for _, container := range pod.Containers {
-		words += " " + container.Image
+	hasWord := func(name string) bool {
+		return slices.Contains(strings.FieldsFunc(name, func(r rune) bool { return r < 'a' || r > 'z' }), d.word)
 	}
-	return slices.Contains(strings.FieldsFunc(words, func(r rune) bool { return r < 'a' || r > 'z' }), d.word)
+	return hasWord(object.GetName()) || slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return hasWord(c.Image) })
 }
 
 // MissingPlugins says that nothing offers the devices in a place such as "on node a".

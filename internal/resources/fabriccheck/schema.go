@@ -75,7 +75,7 @@ func (r *fabricCheck) Schema(ctx context.Context, _ resource.SchemaRequest, resp
 			"status":    schema.StringAttribute{Computed: true, MarkdownDescription: "`passed` or `deferred`. A check that fails is an error."},
 			"transport": schema.StringAttribute{Computed: true, MarkdownDescription: "`efa`, once a test has proved it. Null when none ran."},
 			"report":    schema.StringAttribute{Computed: true, MarkdownDescription: "A short table of the results, or why the check was deferred."},
-			"drift":     tfkit.SelfEmptyingDrift(),
+			"drift":     tfkit.DriftAttribute(),
 			"results": schema.ListNestedAttribute{
 				Computed: true, MarkdownDescription: "One row for each collective and message size, with the out-of-place figures.",
 				NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{

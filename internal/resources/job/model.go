@@ -67,7 +67,7 @@ type model struct {
 	MasterAddr types.String    `tfsdk:"master_addr"`
 	Status     workload.Status `tfsdk:"status"`
 	Restarts   types.Int64     `tfsdk:"restarts"`
-	Drift      []string        `tfsdk:"drift"`
+	Drift      types.List      `tfsdk:"drift"`
 	Failure    types.Object    `tfsdk:"failure"`
 }
 

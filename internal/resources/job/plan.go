@@ -40,7 +40,6 @@ func (r *jobResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 		if known(ctx, planned, "name", "namespace", "cluster_domain", "num_nodes", "max_restarts") {
 			set(ctx, &resp.Plan, diags, namesOf(plan.spec()))
 		}
-		set(ctx, &resp.Plan, diags, map[string]any{"drift": tfkit.ListOf(nil)})
 		r.foresee(ctx, plan, planned, true, diags)
 		return
 	}
@@ -80,14 +79,14 @@ func keepRun(ctx context.Context, state model, prior types.Object, place []strin
 		resp.Diagnostics.AddWarning("The finished job does not run again",
 			fmt.Sprintf("Job %s has %s, and stays so in its new place. To run it there, change run_id.", state.id().Run, state.Status))
 	}
-	if resp.Plan.Raw.IsFullyKnown() && len(state.Drift) == 0 {
+	if resp.Plan.Raw.IsFullyKnown() {
 		return
 	}
 	kept, before := map[string]any{}, prior.Attributes()
 	for _, name := range outputs {
 		kept[name] = before[name]
 	}
-	kept["drift"] = tfkit.ListOf(nil)
+	delete(kept, "drift")
 	set(ctx, &resp.Plan, &resp.Diagnostics, kept)
 }
 

@@ -32,8 +32,6 @@ func (r *groupResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		return
 	}
 	if req.State.Raw.IsNull() {
-		plan.Drift = tfkit.ListOf(nil)
-		diags.Append(resp.Plan.Set(ctx, plan)...)
 		r.planCreate(ctx, diags, plan)
 		return
 	}

@@ -57,7 +57,7 @@ func (r *nodeLabels) Schema(ctx context.Context, _ resource.SchemaRequest, resp 
 				MarkdownDescription: "Further labels. Set a key here or in `efa_node_group`'s `labels`, not in both. Defaults to none. Changes in place.",
 			},
 			"labels_all": schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: "All the labels that this resource sets."},
-			"drift":      tfkit.SelfEmptyingDrift(),
+			"drift":      tfkit.DriftAttribute(),
 			"timeouts": timeouts.Attributes(ctx, timeouts.Opts{
 				Create: true, CreateDescription: "How long to wait for a node group that EKS is creating or updating, and then for the labels. Defaults to `60m`.",
 				Update: true, UpdateDescription: "The same, for an update. Defaults to `60m`.",
