@@ -54,11 +54,21 @@ func TestFaultEveryWrite(t *testing.T) {
 	for _, kind := range faultWriteKinds {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
-			met := newWriteChain(t, kind).run()
-			for _, name := range writes {
-				if met[name] != kind {
-					t.Errorf("the chain missed %s", name)
-				}
+			without := func(names []string, met map[string]faultKind) []string {
+				return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return met[name] == kind })
+			}
+			missed := without(writes, newWriteChain(t, kind).run())
+			// An interrupted create still removes its mark, too late for a Ctrl-C of its own in that chain.
+			if kind == faultInterrupted {
+				missed = without(missed, newFaultChain(t, func(name string, _ bool) faultKind {
+					if slices.Contains(missed, name) {
+						return kind
+					}
+					return faultNone
+				}).run())
+			}
+			if len(missed) > 0 {
+				t.Errorf("no fault at %q", missed)
 			}
 		})
 	}
