@@ -23,7 +23,7 @@ func TestClusterSlowCreate(t *testing.T) {
 	release := e.Hold(awsfront.ClusterCreate)
 	w := e.Workspace(clusterHCL(viewers))
 	faultSignal(w, faultAfter("CreateCluster", faults.Action("DescribeCluster")), (*Command).Interrupt, "apply", "-auto-approve").
-		Says("Warning: The cluster is not finished", "is CREATING")
+		Says("Warning: The cluster is not finished", "stopped waiting")
 	if state := w.Attributes(clusterAddress); state["status"] != "creating" || state["endpoint"] != nil {
 		t.Errorf("state after Ctrl-C: %v", state)
 	}
@@ -54,7 +54,7 @@ func TestClusterFailedCreate(t *testing.T) {
 
 	// The replacement times out, and fails only later.
 	release := e.Hold(awsfront.ClusterCreate)
-	w.Write(clusterHCL(`timeouts = { create = "5s" }`))
+	w.Write(clusterHCL(`timeouts = { create = "10s" }`))
 	w.Apply().OK().Says("tainted", "Warning: The cluster is not finished", "raise this resource's timeouts")
 	e.FailNext(awsfront.ClusterCreate, "InternalFailure", "nor did this one")
 	release()

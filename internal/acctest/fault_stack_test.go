@@ -110,7 +110,7 @@ func (s faultStack) checkClusterEmpty() {
 	k := s.Kube("train")
 	left := k.Kubectl("get", "jobs,pods,services,configmaps,secrets", "--namespace=default", "--output=name") +
 		k.Kubectl("get", "daemonsets,configmaps", "--namespace=kube-system", "--output=name")
-	for _, object := range strings.Fields(left) {
+	for object := range strings.FieldsSeq(left) {
 		if !faultClusterOwn.MatchString(object) {
 			s.T.Errorf("%s is left in the cluster", object)
 		}

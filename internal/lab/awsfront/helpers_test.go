@@ -179,7 +179,7 @@ func (w *world) groupInput(name string, data *templateData) *eks.CreateNodegroup
 	}
 }
 
-func (w *world) group(name string) *ekstypes.Nodegroup {
+func (w *world) group() *ekstypes.Nodegroup {
 	w.Settle()
-	return must(w.eks.DescribeNodegroup(w.ctx, &eks.DescribeNodegroupInput{ClusterName: new("c"), NodegroupName: &name})).Nodegroup
+	return must(w.eks.DescribeNodegroup(w.ctx, &eks.DescribeNodegroupInput{ClusterName: new("c"), NodegroupName: new("g")})).Nodegroup
 }

@@ -63,7 +63,7 @@ func TestBlockFromBeforeItsStartToItsEnd(t *testing.T) {
 	in := w.groupInput("g", data)
 	in.CapacityType = ekstypes.CapacityTypesCapacityBlock
 	must(w.eks.CreateNodegroup(w.ctx, in))
-	wantEqual(t, "status before the start", w.group("g").Status, ekstypes.NodegroupStatusActive)
+	wantEqual(t, "status before the start", w.group().Status, ekstypes.NodegroupStatusActive)
 	wantEqual(t, "instances before the start", len(w.Instances("c", "g")), 0)
 
 	w.AdvanceTo(start)
@@ -80,14 +80,14 @@ func TestBlockFromBeforeItsStartToItsEnd(t *testing.T) {
 	wantEqual(t, "instances after a loss", len(w.Instances("c", "g")), 2)
 
 	w.Advance(time.Minute)
-	wantEqual(t, "desired size near the end", *w.group("g").ScalingConfig.DesiredSize, 0)
+	wantEqual(t, "desired size near the end", *w.group().ScalingConfig.DesiredSize, 0)
 	wantEqual(t, "instances near the end", len(w.Instances("c", "g")), 0)
 }
 
 func TestRollInAFullReservation(t *testing.T) {
 	w := newWorld(t).withCluster()
 	must(w.eks.CreateNodegroup(w.ctx, w.groupInput("g", gpuData(w.AddReservation(awsfront.Reservation{})))))
-	g, release := w.group("g"), w.PublishRelease()
+	g, release := w.group(), w.PublishRelease()
 	roll := func() ekstypes.UpdateStatus {
 		w.nodes.events = nil
 		id := must(w.eks.UpdateNodegroupVersion(w.ctx, &eks.UpdateNodegroupVersionInput{ClusterName: g.ClusterName, NodegroupName: g.NodegroupName})).Update.Id
@@ -95,7 +95,7 @@ func TestRollInAFullReservation(t *testing.T) {
 		return must(w.eks.DescribeUpdate(w.ctx, &eks.DescribeUpdateInput{Name: g.ClusterName, NodegroupName: g.NodegroupName, UpdateId: id})).Update.Status
 	}
 	wantEqual(t, "update with the default strategy", roll(), ekstypes.UpdateStatusFailed)
-	wantEqual(t, "status after the failure", w.group("g").Status, ekstypes.NodegroupStatusActive)
+	wantEqual(t, "status after the failure", w.group().Status, ekstypes.NodegroupStatusActive)
 
 	minimal := &eks.UpdateNodegroupConfigInput{
 		ClusterName: g.ClusterName, NodegroupName: g.NodegroupName,
@@ -109,7 +109,7 @@ func TestRollInAFullReservation(t *testing.T) {
 
 	wantEqual(t, "update with the minimal strategy", roll(), ekstypes.UpdateStatusSuccessful)
 	wantEqual(t, "order", strings.Join(w.nodes.events, " "), "drain remove add drain remove add")
-	wantEqual(t, "release", *w.group("g").ReleaseVersion, awsfront.DefaultVersion+".0-"+release)
+	wantEqual(t, "release", *w.group().ReleaseVersion, awsfront.DefaultVersion+".0-"+release)
 }
 
 func TestInstancesHoldTheirGroupsUntilTerminated(t *testing.T) {
@@ -121,7 +121,7 @@ func TestInstancesHoldTheirGroupsUntilTerminated(t *testing.T) {
 	data.Placement = &ec2types.LaunchTemplatePlacementRequest{GroupName: new("p")}
 	data.NetworkInterfaces[0].Groups = []string{*group, *cluster.ResourcesVpcConfig.ClusterSecurityGroupId}
 	must(w.eks.CreateNodegroup(w.ctx, w.groupInput("g", data)))
-	wantEqual(t, "status", w.group("g").Status, ekstypes.NodegroupStatusActive)
+	wantEqual(t, "status", w.group().Status, ekstypes.NodegroupStatusActive)
 	deleteCluster := func() error { return errorOf(w.eks.DeleteCluster(w.ctx, &eks.DeleteClusterInput{Name: cluster.Name})) }
 	deleteGroup := func() error {
 		return errorOf(w.ec2.DeleteSecurityGroup(w.ctx, &ec2.DeleteSecurityGroupInput{GroupId: group}))
