@@ -8,12 +8,17 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	authv1 "k8s.io/api/authentication/v1"
 
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/faults"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/proc"
 )
+
+// startPatience is how long a request waits for the control plane before it is told to come again.
+// On a busy machine the start can outlast a client's own limit on an answer.
+const startPatience = 20 * time.Second
 
 // OpenEndpoint starts the proxy that clients reach, with the account's faults and call log before it.
 func (c *Cluster) OpenEndpoint() error {
@@ -27,12 +32,19 @@ func (c *Cluster) OpenEndpoint() error {
 		ErrorLog:     proc.Quiet,
 	}
 	onDemand := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := c.Start(); err != nil {
-			c.report(err)
-			http.Error(w, err.Error(), http.StatusBadGateway)
-			return
+		started := make(chan error, 1)
+		go func() { started <- c.Start() }()
+		select {
+		case err := <-started:
+			if err != nil {
+				c.report(err)
+				http.Error(w, err.Error(), http.StatusBadGateway)
+				return
+			}
+			proxy.ServeHTTP(w, r)
+		case <-time.After(startPatience):
+			faults.Kubernetes.WriteError(w, faults.Call{}, faults.Error{Status: http.StatusTooManyRequests, Message: "the API server is starting"})
 		}
-		proxy.ServeHTTP(w, r)
 	})
 	server, err := proc.Serve(c.endpointAddress, c.serving.ServerConfig(), c.spec.Faults.Wrap(faults.Kubernetes, onDemand))
 	if err != nil {
