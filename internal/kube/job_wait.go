@@ -75,7 +75,10 @@ func (f *follower) until(ctx context.Context, seen func() witness, check func(wo
 }
 
 func progressOf(controller *Controller, layout workload.Layout, pods []*corev1.Pod, warnings []*corev1.Event) workload.Progress {
-	unstarted := map[types.UID]bool{}
+	if len(warnings) == 0 {
+		return workload.ProgressOf(layout.Roster.Size, pods, nil)
+	}
+	unstarted := make(map[types.UID]bool, len(pods))
 	for _, pod := range pods {
 		unstarted[pod.UID] = pod.Status.Phase == corev1.PodPending
 	}

@@ -3,7 +3,6 @@ package workload
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -51,21 +50,26 @@ func ProgressOf(ranks int, pods []*corev1.Pod, warnings []*corev1.Event) Progres
 				p.Unschedulable, _, _ = strings.Cut(condition.Message, " preemption:")
 			}
 		}
-		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-			switch exit := status.State.Terminated; {
-			case status.State.Waiting != nil:
-				p.noteWaiting(pod, status.State.Waiting)
-			case exit != nil && exit.ExitCode != 0:
-				p.noteExit(pod, status.Name, exit)
-			case status.Name == MainContainer:
-				p.Started++
-			}
-		}
+		p.noteContainers(pod, pod.Status.InitContainerStatuses)
+		p.noteContainers(pod, pod.Status.ContainerStatuses)
 	}
 	for _, event := range warnings {
 		p.noteWarning(event)
 	}
 	return p
+}
+
+func (p *Progress) noteContainers(pod *corev1.Pod, statuses []corev1.ContainerStatus) {
+	for _, status := range statuses {
+		switch exit := status.State.Terminated; {
+		case status.State.Waiting != nil:
+			p.noteWaiting(pod, status.State.Waiting)
+		case exit != nil && exit.ExitCode != 0:
+			p.noteExit(pod, status.Name, exit)
+		case status.Name == MainContainer:
+			p.Started++
+		}
+	}
 }
 
 func (p *Progress) noteExit(pod *corev1.Pod, container string, exit *corev1.ContainerStateTerminated) {
