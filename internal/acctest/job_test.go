@@ -101,6 +101,23 @@ func TestJobChangesWhileRunning(t *testing.T) {
 	jobWantNothingLeft(f)
 }
 
+func TestJobWithNoReadyPodIsStillRunning(t *testing.T) {
+	t.Parallel()
+	f := SharedSimulated(t)
+	group, args := f.GPUGroup(1), jobArgs{"num_nodes": "1", "annotations": jobHeld}
+	w := f.Workspace(jobHCL("train", group, args))
+	w.Apply().OK()
+	ready := func(count int) {
+		f.Kube.Kubectl("wait", "job/train", "--namespace="+f.Namespace, fmt.Sprintf("--for=jsonpath={.status.ready}=%d", count))
+	}
+	ready(1)
+	f.Kube.Kubectl("patch", "pod", f.Kube.Pods(f.Namespace, "")[0].Name, "--namespace="+f.Namespace, "--subresource=status",
+		`--patch={"status":{"conditions":[{"type":"Ready","status":"False"}]}}`)
+	ready(0)
+	w.Write(jobHCL("train", group, args, jobArgs{"image": `"other"`}))
+	w.Plan().Fails("would stop a running job")
+}
+
 func TestJobMovesOnlyWhileQueued(t *testing.T) {
 	t.Parallel()
 	f := SharedSimulated(t)

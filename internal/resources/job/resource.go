@@ -42,7 +42,7 @@ func (r *jobResource) Read(ctx context.Context, req resource.ReadRequest, resp *
 	state, drift := workload.State{Status: workload.Vanished}, []string(nil)
 	job, err := r.connect(ctx, m)
 	if err == nil {
-		state, drift, err = inspect(ctx, job, m.spec(), diags)
+		state, drift, err = inspect(ctx, job, m, diags)
 	}
 	if !cloud.IsNotFound(err) && tfkit.Failed(diags, "Cannot read job "+m.id().Run.String(), err) {
 		return
@@ -54,9 +54,13 @@ func (r *jobResource) Read(ctx context.Context, req resource.ReadRequest, resp *
 	set(ctx, &resp.State, diags, outputsOf(state, drift))
 }
 
-func inspect(ctx context.Context, job kube.Job, spec workload.Spec, diags *diag.Diagnostics) (state workload.State, drift []string, err error) {
+func inspect(ctx context.Context, job kube.Job, m model, diags *diag.Diagnostics) (state workload.State, drift []string, err error) {
 	if state, err = job.State(ctx); err != nil || state.Status.Over() {
 		return state, nil, err
+	}
+	// The controller counts no ready pod in a run's first second, nor while its ranks save a last checkpoint.
+	if m.Status == workload.Running && !state.Suspended {
+		state.Status = workload.Running
 	}
 	if state.Status == workload.Queued && !state.Suspended {
 		obstacle, err := job.Obstacle(ctx)
@@ -65,7 +69,7 @@ func inspect(ctx context.Context, job kube.Job, spec workload.Spec, diags *diag.
 		}
 		tfkit.Warn(diags, fmt.Sprintf("Job %s cannot start until this is put right.", job.Run), obstacle)
 	}
-	drift, err = job.Damage(ctx, spec)
+	drift, err = job.Damage(ctx, m.spec())
 	return state, drift, err
 }
 
