@@ -61,8 +61,10 @@ import os, jax
 from jax.experimental.multihost_utils import process_allgather
 jax.distributed.initialize(num_processes=int(os.environ["JAX_NUM_PROCESSES"]), process_id=int(os.environ["JAX_PROCESS_ID"]))
 print("process", jax.process_index(), "gathered", process_allgather(10 + jax.process_index()).tolist())
-`) + "}"}) + jobWaitHCL("jax", ""))
-	w.Apply().OK()
+`) + "}"}) + jobWaitHCL("jax", "") +
+		jobHCL("broken", group, jobShare, jobArgs{"num_nodes": "1", "files": `{ "train.py" = "raise ValueError('loss is ' + 'NaN')" }`}) + jobWaitHCL("broken", ""))
+	// The script's own error is shown, not torchrun's long report of it.
+	w.Apply().Fails("/broken failed", "ValueError: loss is NaN", "local_rank: 0").Omits("ChildFailedError", "/torch failed", "/jax failed")
 	for node, log := range jobLogs(f, w, "torch") {
 		jobWantLines(t, log, fmt.Sprintf("rank %d of 4 on node %d has 6", 2*node, node), fmt.Sprintf("rank %d of 4 on node %d has 6", 2*node+1, node))
 	}

@@ -77,7 +77,20 @@ func (f Failure) WithLog(log string) Failure {
 		f.Message = "NCCL could not use its EFA plugin, and stopped rather than fall back to TCP. Build the image with AWS's EFA installer, " +
 			"which brings libfabric and aws-ofi-nccl, or set require_efa = false to accept TCP."
 	}
+	log = withoutTorchrunsReport(log)
 	lines := strings.SplitAfter(strings.ToValidUTF8(log[max(0, len(log)-shownBytes):], "?"), "\n")
 	f.LogTail = strings.Join(lines[max(0, len(lines)-shownLines-1):], "")
 	return f
+}
+
+var torchrunSignal = regexp.MustCompile(`(?m)^.*Sending process \d+ closing signal.*\n`)
+
+// withoutTorchrunsReport drops the traceback and summary with which torchrun ends. They would fill the tail,
+// and say only that the script failed.
+func withoutTorchrunsReport(log string) string {
+	before, _, reported := strings.Cut(log, "raise ChildFailedError(")
+	if start := strings.LastIndex(before, "Traceback (most recent call last):"); reported && start > 0 {
+		return torchrunSignal.ReplaceAllString(log[:start], "")
+	}
+	return log
 }
