@@ -102,7 +102,7 @@ env; printf 'argument %s\n' "$@"; cat /fsx/data /etc/rate /secret/hub
 touch /fsx/x 2>/dev/null || echo read-only
 echo "shm $(df -k /dev/shm | awk 'END { print $2 }')"
 for peer in $(cat "$PEER_NODES_FILE"); do echo "peer $peer $(getent hosts "$peer" | awk '{ print $1 }')"; done
-exec sleep 600
+echo "end of probe"; exec sleep 600
 `) + "}", "stop_grace_period": `"1s"`,
 	})
 	mpi := jobHCL("mpi", group, jobShare, jobArgs{
@@ -131,6 +131,12 @@ exit 5`),
 		peer := peer.(map[string]any)
 		names, lines = append(names, peer["hostname"].(string)), append(lines, fmt.Sprint("peer ", peer["hostname"], " ", peer["pod_ip"]))
 	}
+	Eventually(t, func() error {
+		if logs := jobLogs(f, w, "plain"); strings.Count(strings.Join(logs, ""), "end of probe\n") < len(logs) {
+			return fmt.Errorf("the probes have not ended: %q", logs)
+		}
+		return nil
+	})
 	for rank, log := range jobLogs(f, w, "plain") {
 		jobWantLines(t, log, lines...)
 		jobWantLines(t, log, fmt.Sprint("NODE_RANK=", rank), "NUM_NODES=2", "GPUS_PER_NODE=1", "MASTER_ADDR="+names[0], "MASTER_PORT=7", "PEER_NODES="+strings.Join(names, ","),

@@ -135,6 +135,7 @@ func TestJobsNeverSplitAGroup(t *testing.T) {
 	if pods := f.Kube.Pods(f.Namespace, ""); len(pods) != 2 || pods[0].Labels["job-name"] != pods[1].Labels["job-name"] {
 		t.Errorf("want the two pods of one job, got %d", len(pods))
 	}
+	f.Kube.Kubectl("wait", "jobs", "--all", "--namespace="+f.Namespace, "--for=jsonpath={.status.ready}=2")
 	w.Plan().Exits(2).Says("Too few free nodes", "(running)", "The apply stops here")
 }
 

@@ -223,7 +223,7 @@ func TestJobFailsAndThenAnUnrelatedApply(t *testing.T) {
 func TestJobTimesOutAndIsDestroyed(t *testing.T) {
 	t.Parallel()
 	f := SharedSimulated(t)
-	job := jobHCL("train", f.GPUGroup(2), jobArgs{"annotations": jobHeld, "launcher": `"mpi"`, "timeouts": `{ delete = "5s" }`})
+	job := jobHCL("train", f.GPUGroup(2), jobArgs{"annotations": jobHeld, "launcher": `"mpi"`, "timeouts": `{ delete = "15s" }`})
 	w := f.Workspace(job + jobWaitHCL("train", `timeouts = { create = "1s" }`))
 	w.Apply().Fails("has not finished", "repeats only the wait")
 	w.Write(job + jobWaitHCL("train", ""))
