@@ -57,9 +57,6 @@ func providerRaces() error {
 	return err
 }
 
-// IsOpenTofu says whether the tests run OpenTofu.
-func IsOpenTofu() bool { return os.Getenv("TF_ACC_PROVIDER_HOST") == "registry.opentofu.org" }
-
 // Diagnostic matches text that holds the phrases in this order, however Terraform has wrapped its lines.
 func Diagnostic(phrases ...string) *regexp.Regexp {
 	patterns := make([]string, len(phrases))

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/registry"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
 )
@@ -150,7 +151,7 @@ until [ -e /shared/finish ]; do ! rm "/shared/kill-$NODE_RANK" 2>/dev/null || ex
 	awaitAttempt(1)
 
 	// The surviving rank waits for the replacement far beyond start_timeout, at the cost of no further restart.
-	release := f.HoldLaunches()
+	release := f.Hold(awsfront.Launches)
 	f.TerminateInstance(f.Instances(f.ClusterName, group)[0].ID)
 	Eventually(t, func() error {
 		for _, pod := range f.Kube.Pods(f.Namespace, "jobset.sigs.k8s.io/restart-attempt=2") {

@@ -33,10 +33,9 @@ func GroupLabelKeyFaults(key string) []string {
 
 // Extended resources that the device plugins offer.
 const (
-	ResourceEFA        = "vpc.amazonaws.com/efa"
-	ResourceGPU        = "nvidia.com/gpu"
-	ResourceNeuron     = "aws.amazon.com/neuron"
-	ResourceNeuronCore = "aws.amazon.com/neuroncore"
+	ResourceEFA    = "vpc.amazonaws.com/efa"
+	ResourceGPU    = "nvidia.com/gpu"
+	ResourceNeuron = "aws.amazon.com/neuron"
 )
 
 // IsDevice reports whether an extended resource is an EFA or an accelerator, or a slice of one such as nvidia.com/mig-1g.10gb.

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
 	"path/filepath"
@@ -38,9 +37,8 @@ type Lab struct {
 	// BuildProvider compiles the provider to where terraform init finds it. Only the first call does any work.
 	BuildProvider func() error
 
-	fleet   *cluster.Fleet
-	moto    *awsfront.Moto
-	motoLog io.Closer
+	fleet *cluster.Fleet
+	moto  *awsfront.Moto
 }
 
 // Main installs what the lab lacks, with any extra components, runs body in a fresh lab and exits with its code.
@@ -121,26 +119,21 @@ func (l *Lab) start(ctx context.Context, isolated bool) (err error) {
 		l.Host = host
 	}
 	l.fleet = cluster.NewFleet(l.Dir, l.Tools, l.Host)
-	motoLog, err := os.Create(filepath.Join(l.Dir, "moto.log"))
-	if err != nil {
-		return err
-	}
-	l.motoLog = motoLog
-	l.moto, err = awsfront.StartMoto(ctx, l.Tools.Program("moto_server"), motoLog)
+	l.moto, err = awsfront.StartMoto(ctx, l.Tools.Program("moto_server"), l.Dir)
 	return err
 }
 
-func (l *Lab) close() (err error) {
+func (l *Lab) close() error {
 	if l.moto != nil {
-		err = errors.Join(l.moto.Close(), l.motoLog.Close())
+		l.moto.Close()
 	}
 	if l.fleet != nil {
 		l.fleet.Close()
 	}
 	if l.Host != nil {
-		err = errors.Join(err, l.Host.Close())
+		return l.Host.Close()
 	}
-	return err
+	return nil
 }
 
 // replaceEnvironment hides the user's own AWS and Kubernetes from this process and all that it starts.

@@ -221,12 +221,6 @@ func (a *Account) arn(service, resource string) string {
 // newID makes an EC2 id.
 func newID(prefix string) string { return fmt.Sprintf("%s-0%016x", prefix, rand.Uint64()) }
 
-// newUUID makes an EKS id.
-func newUUID() string {
-	s := fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64())
-	return s[:8] + "-" + s[8:12] + "-" + s[12:16] + "-" + s[16:20] + "-" + s[20:]
-}
-
 func keys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
 // sorted returns a map's values in the order of their keys.

@@ -79,11 +79,6 @@ func (a *Account) RemoveReservation(id string) {
 	})
 }
 
-// SetReservationState overrides a reservation's state; empty lets its dates decide again.
-func (a *Account) SetReservationState(id, state string) {
-	a.change(func() { a.reservations[id].State = state })
-}
-
 func (cr *reservation) stateAt(now time.Time) ec2types.CapacityReservationState {
 	switch {
 	case cr.State != "":

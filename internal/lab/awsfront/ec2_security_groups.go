@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/google/uuid"
 )
 
 // groupText is what EC2 takes as a security group's name or description, or a rule's description.
@@ -101,7 +102,7 @@ func (a *Account) securityGroups(ids ...string) ([]ec2types.SecurityGroup, error
 
 // createClusterGroup makes the security group that EKS gives a cluster: open to itself, and outward.
 func (a *Account) createClusterGroup(cluster string, vpc *string) (*string, error) {
-	name := "eks-cluster-sg-" + cluster + "-" + newUUID()[:8]
+	name := "eks-cluster-sg-" + cluster + "-" + uuid.NewString()[:8]
 	tags := map[string]string{"Name": name, "kubernetes.io/cluster/" + cluster: "owned", "aws:eks:cluster-name": cluster}
 	out, err := a.ec2.CreateSecurityGroup(a.ctx, &ec2.CreateSecurityGroupInput{
 		GroupName: &name, VpcId: vpc, Description: new("EKS created security group for the control plane and managed workloads."),

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/google/uuid"
 )
 
 const (
@@ -76,7 +77,7 @@ func (a *Account) addFirstEntries(c *cluster) {
 
 func (a *Account) addEntry(c *cluster, principal, kind string) *accessEntry {
 	c.entries[principal] = &accessEntry{policies: map[string]ekstypes.AssociatedAccessPolicy{}, AccessEntry: ekstypes.AccessEntry{
-		AccessEntryArn: new(a.arn("eks", "access-entry/"+*c.Name+"/"+lastPart(principal)+"/"+newUUID())), ClusterName: c.Name,
+		AccessEntryArn: new(a.arn("eks", "access-entry/"+*c.Name+"/"+lastPart(principal)+"/"+uuid.NewString())), ClusterName: c.Name,
 		PrincipalArn: &principal, Type: &kind, Username: &principal, Tags: map[string]string{}, CreatedAt: new(a.now()), ModifiedAt: new(a.now()),
 	}}
 	return c.entries[principal]

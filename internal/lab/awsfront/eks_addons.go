@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/google/uuid"
 )
 
 // Add-ons and Pod Identity associations are records only: they put nothing in the cluster.
@@ -20,7 +21,7 @@ func (r *request) createAddon(in *eks.CreateAddonInput) (*eks.CreateAddonOutput,
 		return nil, inUse("Addon already exists.")
 	}
 	c.addons[name] = &ekstypes.Addon{
-		AddonName: &name, ClusterName: c.Name, AddonArn: new(r.arn("eks", "addon/"+*c.Name+"/"+name+"/"+newUUID())),
+		AddonName: &name, ClusterName: c.Name, AddonArn: new(r.arn("eks", "addon/"+*c.Name+"/"+name+"/"+uuid.NewString())),
 		AddonVersion: cmp.Or(in.AddonVersion, new("v1.0.0-eksbuild.1")), Status: ekstypes.AddonStatusActive, Health: &ekstypes.AddonHealth{},
 		ConfigurationValues: in.ConfigurationValues, ServiceAccountRoleArn: in.ServiceAccountRoleArn, Tags: merged(in.Tags),
 		CreatedAt: new(r.now()), ModifiedAt: new(r.now()),

@@ -13,6 +13,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/google/uuid"
 )
 
 // minClusterAddresses is how many free addresses EKS needs in each of a cluster's subnets.
@@ -255,7 +256,7 @@ func (a *Account) finishCreate(c *cluster) {
 		c.Health.Issues = []ekstypes.ClusterIssue{{Code: ekstypes.ClusterIssueCode(f.code), Message: &f.message}}
 		return
 	}
-	issuer := "https://oidc.eks." + Region + ".amazonaws.com/id/" + strings.ToUpper(strings.ReplaceAll(newUUID(), "-", ""))
+	issuer := "https://oidc.eks." + Region + ".amazonaws.com/id/" + strings.ToUpper(strings.ReplaceAll(uuid.NewString(), "-", ""))
 	c.Status, c.Endpoint, c.Identity = ekstypes.ClusterStatusActive, new(c.kubernetes.Endpoint()), &ekstypes.Identity{Oidc: &ekstypes.OIDC{Issuer: &issuer}}
 	c.CertificateAuthority.Data = new(base64.StdEncoding.EncodeToString(c.kubernetes.CA()))
 	a.addFirstEntries(c)

@@ -10,6 +10,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/google/uuid"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -82,7 +83,7 @@ func (r *request) createNodegroup(in *eks.CreateNodegroupInput) (*eks.CreateNode
 }
 
 func (a *Account) newNodegroup(c *cluster, in *eks.CreateNodegroupInput) *nodegroup {
-	name, id := aws.ToString(in.NodegroupName), newUUID()
+	name, id := aws.ToString(in.NodegroupName), uuid.NewString()
 	defaults := &ekstypes.NodegroupScalingConfig{MinSize: new(int32(1)), MaxSize: new(int32(2)), DesiredSize: new(int32(2))}
 	return &nodegroup{cluster: c, since: time.Now(), Nodegroup: ekstypes.Nodegroup{
 		ClusterName: c.Name, NodegroupName: &name, NodegroupArn: new(a.arn("eks", "nodegroup/"+*c.Name+"/"+name+"/"+id)),

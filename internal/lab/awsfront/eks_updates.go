@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+	"github.com/google/uuid"
 )
 
 // updates is the history of a cluster or node group, which takes one update at a time.
@@ -27,7 +28,7 @@ type update struct {
 
 func (a *Account) beginUpdate(u *updates, kind ekstypes.UpdateType, start func(), params ...ekstypes.UpdateParam) *update {
 	u.current = &update{
-		Update: ekstypes.Update{Id: new(newUUID()), Type: kind, Status: ekstypes.UpdateStatusInProgress, CreatedAt: new(a.now()), Params: params},
+		Update: ekstypes.Update{Id: new(uuid.NewString()), Type: kind, Status: ekstypes.UpdateStatusInProgress, CreatedAt: new(a.now()), Params: params},
 		since:  time.Now(), start: start,
 	}
 	u.history = append(u.history, u.current)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+	"github.com/google/uuid"
 )
 
 // failure is an error as AWS sends it.
@@ -71,9 +72,9 @@ func errorReply(service string, f *failure) reply {
 		answer.errorType = f.code
 		answer.body, _ = json.Marshal(map[string]string{"message": f.message})
 	case "ec2":
-		answer.body = fmt.Appendf(nil, "<Response><Errors><Error>%s</Error></Errors><RequestID>%s</RequestID></Response>", detail, newUUID())
+		answer.body = fmt.Appendf(nil, "<Response><Errors><Error>%s</Error></Errors><RequestID>%s</RequestID></Response>", detail, uuid.NewString())
 	default:
-		answer.body = fmt.Appendf(nil, "<ErrorResponse><Error>%s</Error><RequestId>%s</RequestId></ErrorResponse>", detail, newUUID())
+		answer.body = fmt.Appendf(nil, "<ErrorResponse><Error>%s</Error><RequestId>%s</RequestId></ErrorResponse>", detail, uuid.NewString())
 	}
 	return answer
 }

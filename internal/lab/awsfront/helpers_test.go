@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,11 +25,10 @@ var moto *awsfront.Moto
 
 func TestMain(m *testing.M) {
 	if tools := os.Getenv("LAB_TOOLS"); tools != "" {
-		var err error
-		if moto, err = awsfront.StartMoto(context.Background(), filepath.Join(tools, "tools/bin/moto_server"), io.Discard); err != nil {
-			log.Fatal(err)
-		}
-		defer func() { _ = moto.Close() }()
+		dir := must(os.MkdirTemp("", "moto-"))
+		defer func() { _ = os.RemoveAll(dir) }()
+		moto = must(awsfront.StartMoto(context.Background(), filepath.Join(tools, "tools/bin/moto_server"), dir))
+		defer moto.Close()
 	}
 	m.Run()
 }

@@ -3,22 +3,20 @@ package awsfront
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/proc"
 )
 
 const (
@@ -29,72 +27,35 @@ const (
 // Moto is one moto_server, shared by any number of accounts.
 type Moto struct {
 	url      *url.URL
-	process  *exec.Cmd
-	exited   chan struct{}
+	process  *proc.Process
 	client   *http.Client
 	accounts atomic.Int64
 	// catalog answers what is the same in every account, and so stays cached.
 	catalog *ec2.Client
 }
 
-// StartMoto runs moto_server on a free local port and waits until it listens.
-func StartMoto(ctx context.Context, program string, log io.Writer) (*Moto, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+// StartMoto runs moto_server on a free local port, with its log in dir, and waits until it listens.
+func StartMoto(ctx context.Context, program, dir string) (*Moto, error) {
+	port := proc.FreePort()
+	cmd := proc.Command(dir, program, "-H", "127.0.0.1", "-p", strconv.Itoa(port))
+	cmd.Env = append(cmd.Env, "MOTO_IAM_LOAD_MANAGED_POLICIES=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "AWS_EC2_METADATA_DISABLED=true")
+	process, err := proc.Start(cmd)
 	if err != nil {
-		return nil, err
-	}
-	address := listener.Addr().(*net.TCPAddr)
-	if err := listener.Close(); err != nil {
-		return nil, err
-	}
-	m := &Moto{
-		url:     &url.URL{Scheme: "http", Host: address.String()},
-		process: exec.Command(program, "-H", address.IP.String(), "-p", strconv.Itoa(address.Port)),
-		exited:  make(chan struct{}),
-		client:  &http.Client{Transport: &http.Transport{}},
-	}
-	m.process.Env = []string{
-		"MOTO_IAM_LOAD_MANAGED_POLICIES=true", "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "AWS_EC2_METADATA_DISABLED=true",
-	}
-	m.process.Stdout, m.process.Stderr = log, log
-	m.process.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	if err := m.process.Start(); err != nil {
 		return nil, fmt.Errorf("starting moto: %w", err)
 	}
-	go func() {
-		_ = m.process.Wait()
-		close(m.exited)
-	}()
+	m := &Moto{url: &url.URL{Scheme: "http", Host: proc.Loopback(port)}, process: process, client: &http.Client{Transport: &http.Transport{}}}
 	m.catalog = ec2.NewFromConfig(m.link(strconv.Itoa(catalogAccount), "ec2").config())
-	if err := m.awaitListening(ctx); err != nil {
-		return nil, errors.Join(err, m.Close())
+	ctx, cancel := context.WithTimeout(ctx, motoStartTimeout)
+	defer cancel()
+	if err := process.Await(ctx, proc.Listening(m.url.Host)); err != nil {
+		m.Close()
+		return nil, err
 	}
 	return m, nil
 }
 
-func (m *Moto) awaitListening(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, motoStartTimeout)
-	defer cancel()
-	for {
-		if conn, err := net.Dial("tcp", m.url.Host); err == nil {
-			return conn.Close()
-		}
-		select {
-		case <-m.exited:
-			return fmt.Errorf("moto ended at start: %s", m.process.ProcessState)
-		case <-ctx.Done():
-			return fmt.Errorf("waiting for moto: %w", ctx.Err())
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-}
-
 // Close stops the server.
-func (m *Moto) Close() error {
-	_ = m.process.Process.Kill() // It may have ended already.
-	<-m.exited
-	return nil
-}
+func (m *Moto) Close() { m.process.Stop() }
 
 // motoLink reaches one query service of one moto account. moto is slow, so reads are cached until the next write.
 type motoLink struct {

@@ -56,9 +56,6 @@ func (a *Account) Hold(kind Kind) (release func()) {
 	return sync.OnceFunc(func() { a.change(func() { a.holds[kind]-- }) })
 }
 
-// HoldLaunches keeps node groups from launching instances, replacements included, until it is released.
-func (a *Account) HoldLaunches() (release func()) { return a.Hold(Launches) }
-
 // HoldJoins lets the next n instances run without joining their cluster until it is released.
 func (a *Account) HoldJoins(n int) (release func()) {
 	a.change(func() { a.silent = n })

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/uuid"
+
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/awsfront/wire"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/faults"
 )
@@ -146,7 +148,7 @@ func (answer reply) write(w http.ResponseWriter) {
 	if answer.errorType != "" {
 		w.Header().Set("X-Amzn-Errortype", answer.errorType)
 	}
-	w.Header().Set("X-Amzn-Requestid", newUUID())
+	w.Header().Set("X-Amzn-Requestid", uuid.NewString())
 	w.WriteHeader(answer.status)
 	_, _ = w.Write(answer.body)
 }
