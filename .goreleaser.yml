@@ -33,6 +33,8 @@ signs:
       - ${artifact}
 
 release:
+  # Named here so that a checkout without a remote passes goreleaser check.
+  github: {owner: terraformproviderefa, name: terraform-provider-efa}
   extra_files: *registry_manifest
 
 snapshot:

@@ -2,6 +2,8 @@
 export LAB_TOOLS ?= $(CURDIR)/.lab
 export AWS_EC2_METADATA_DISABLED = true
 export CHECKPOINT_DISABLE = 1
+# Cached findings hold the paths of the checkout that made them, which another checkout's exclusions would not match.
+export GOLANGCI_LINT_CACHE = $(CURDIR)/.lab/lint-cache
 
 # RACE=1 builds everything with the race detector. One set of flags serves the tests, the provider, the linters and
 # the docs, so the dependencies compile once. Leaving out optimisation, and the detector in generated code, halves that.
