@@ -1,7 +1,9 @@
 package acctest
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -137,6 +139,36 @@ func TestJobsNeverSplitAGroup(t *testing.T) {
 	}
 	f.Kube.Kubectl("wait", "jobs", "--all", "--namespace="+f.Namespace, "--for=jsonpath={.status.ready}=2")
 	w.Plan().Exits(2).Says("Too few free nodes", "(running)", "The apply stops here")
+}
+
+func TestJobsOfTwoWorkspacesNeverSplitAGroup(t *testing.T) {
+	t.Parallel()
+	f := SharedSimulated(t)
+	group, held := f.GPUGroup(3), jobArgs{"annotations": jobHeld}
+	// The late job has passed its checks when the other workspace takes the nodes.
+	taken, take := context.WithCancel(t.Context())
+	defer take()
+	write := f.Faults.Add(faults.Rule{
+		Match: faults.All(faults.Action("create jobs"), faults.PathContains(f.Namespace)), Times: 1,
+		Before: func(faults.Call) { <-taken.Done() },
+	})
+	defer write.Remove()
+	late := f.Workspace(jobHCL("late", group, held, jobArgs{"start_timeout": `"1m"`})).Start("apply", "-auto-approve")
+	Eventually(t, func() error {
+		if write.Hits() == 0 {
+			return errors.New("the late job is not being written")
+		}
+		return nil
+	})
+	winner := f.Workspace(jobHCL("winner", group, held))
+	winner.Apply().OK()
+	take()
+
+	late.Wait().Fails("Too few free nodes", "job "+f.Namespace+"/winner", "so it gives way")
+	if left := f.Kube.Kubectl("get", "jobs,pods,services,configmaps", "--output=name", "--namespace="+f.Namespace); strings.Contains(left, "/late") {
+		t.Errorf("the late job left:\n%s", left)
+	}
+	winner.Plan().Exits(0)
 }
 
 func TestJobThatCannotStartIsRemoved(t *testing.T) {

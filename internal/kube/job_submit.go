@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,8 +25,8 @@ type Launch struct {
 }
 
 // Submit checks a job against the cluster and creates its objects, or completes those of a killed attempt.
-// A *workload.Problem or *ConflictError from the checks means that nothing was written. When a write
-// fails, the returned Job has an ID if the caller should Remove it.
+// Its checks give a *workload.Problem or a *ConflictError. With any error, the returned Job has an ID
+// if something was written that the caller should Remove.
 func (c *Client) Submit(ctx context.Context, launch Launch) (Job, error) {
 	c.admission.Lock()
 	defer c.admission.Unlock()
@@ -59,9 +58,11 @@ func (c *Client) Submit(ctx context.Context, launch Launch) (Job, error) {
 		return Job{}, err
 	}
 	if err := job.create(ctx, launch); err != nil {
-		return job.afterFailedWrite(ctx, err)
+		if job, err = job.afterFailedWrite(ctx, err); err != nil {
+			return job, err
+		}
 	}
-	return job, nil
+	return job, job.confirmRoom(ctx, launch)
 }
 
 // afterFailedWrite looks whether the controller was made after all: its pods may be running, and must not be removed.
@@ -178,45 +179,4 @@ func (j Job) checkNeeds(ctx context.Context, spec workload.Spec) error {
 		}
 	}
 	return nil
-}
-
-// CheckRoom gives a *workload.Problem when other jobs and pods leave too few nodes. Kueue decides that for its own jobs.
-func (c *Client) CheckRoom(ctx context.Context, spec workload.Spec, placement workload.Placement) error {
-	if spec.Queue() != "" || len(placement.Devices()) == 0 {
-		return nil
-	}
-	claims, err := c.claims(ctx)
-	if err != nil || len(claims) == 0 {
-		return err
-	}
-	nodes, err := c.SelectNodes(ctx, placement.Pool.Selector)
-	if err != nil {
-		return err
-	}
-	if crowded := spec.CheckRoom(placement, nodes, claims); crowded != nil {
-		return crowded
-	}
-	return nil
-}
-
-// claims lists our active jobs, and all other pods that hold devices.
-func (c *Client) claims(ctx context.Context) (claims []workload.Claim, err error) {
-	ofRun := map[string]int{}
-	for _, kind := range controllerKinds {
-		err = errors.Join(err, IgnoreNotFound(Each(ctx, c.Dynamic.Resource(kind), metav1.ListOptions{LabelSelector: workload.RunLabel},
-			func(controller *unstructured.Unstructured) {
-				if claim, active := workload.ClaimOf(controller); active {
-					ofRun[controller.GetLabels()[workload.RunLabel]] = len(claims)
-					claims = append(claims, claim)
-				}
-			})))
-	}
-	err = errors.Join(err, Each(ctx, c.Pods(""), occupyingPods, func(pod *corev1.Pod) {
-		if i, ours := ofRun[pod.Labels[workload.RunLabel]]; ours {
-			claims[i].Placed = append(claims[i].Placed, pod.Spec.NodeName)
-		} else if claim, holds := workload.ClaimOfPod(pod); holds {
-			claims = append(claims, claim)
-		}
-	}))
-	return claims, err
 }

@@ -20,6 +20,8 @@ type Claim struct {
 	EFAs     int               `json:"efas"`
 
 	Owner string `json:"-"`
+	// Run is empty for a foreign pod.
+	Run string `json:"-"`
 	// Placed names the nodes that its pods are already bound to.
 	Placed []string `json:"-"`
 }

@@ -89,6 +89,7 @@ func ClaimOf(controller *unstructured.Unstructured) (claim Claim, ok bool) {
 		return Claim{}, false
 	}
 	claim.Owner = "job " + controller.GetNamespace() + "/" + controller.GetName() + " (" + string(state.Status) + ")"
+	claim.Run = controller.GetLabels()[RunLabel]
 	err = json.Unmarshal([]byte(controller.GetAnnotations()[ClaimAnnotation]), &claim)
 	return claim, err == nil
 }
