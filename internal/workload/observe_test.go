@@ -84,6 +84,18 @@ func TestOnlyLastingFaultsEndTheStart(t *testing.T) {
 	}
 }
 
+func TestProgressQuotesOnlyTheSchedulersReasons(t *testing.T) {
+	const reasons = "0/4 nodes are available: 3 Insufficient nvidia.com/gpu, 3 Insufficient vpc.amazonaws.com/efa"
+	for _, rest := range []string{"", ".", ". preemption: not helpful.", ". no new claims to deallocate, preemption: not helpful."} {
+		pod := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
+			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: reasons + rest},
+		}}}
+		if got := ProgressOf(1, []*corev1.Pod{pod}, nil).String(); !strings.HasSuffix(got, "the scheduler says: "+reasons) {
+			t.Errorf("with %q after the reasons: got %q", rest, got)
+		}
+	}
+}
+
 func TestWholeNodeJobsAreAdmittedExactlyWhileTheyFit(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for range 300 {

@@ -47,7 +47,8 @@ func ProgressOf(ranks int, pods []*corev1.Pod, warnings []*corev1.Event) Progres
 		}
 		for _, condition := range pod.Status.Conditions {
 			if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-				p.Unschedulable, _, _ = strings.Cut(condition.Message, " preemption:")
+				// The later sentences only say that preemption and the like would not help.
+				p.Unschedulable, _, _ = strings.Cut(strings.TrimSuffix(condition.Message, "."), ". ")
 			}
 		}
 		p.noteContainers(pod, pod.Status.InitContainerStatuses)
