@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -52,7 +51,7 @@ func (j Job) updatePriority(ctx context.Context, controller *jobkind.Controller,
 func (j Job) deletePriorityClass(ctx context.Context) error {
 	classes := j.kube.Dynamic.Resource(kueue.PriorityClasses)
 	err := classes.Delete(ctx, kueue.PriorityClassName(j.ID), metav1.DeleteOptions{})
-	if kube.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) {
+	if kube.IgnoreForbidden(kube.IgnoreNotFound(err)) != nil {
 		return fmt.Errorf("deleting the WorkloadPriorityClass of job %s: %w", j.Run, err)
 	}
 	return nil

@@ -4,10 +4,9 @@ import (
 	"context"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/jobkind"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/jobstatus"
+	"github.com/terraformproviderefa/terraform-provider-efa/internal/kube"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/supervision"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/workload"
 )
@@ -45,7 +44,7 @@ func (j Job) conclude(ctx context.Context, controller *jobkind.Controller) (*job
 		return nil, err
 	}
 	ended, err := j.EndHeldPods(ctx, pods)
-	if err != nil && !apierrors.IsForbidden(err) {
+	if kube.IgnoreForbidden(err) != nil {
 		return nil, err
 	}
 	if !ended {

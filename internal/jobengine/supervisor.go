@@ -20,6 +20,9 @@ type Supervisor struct {
 	Installed, Available, DryRun bool
 }
 
+// Acts reports whether there is a supervisor that does more than report.
+func (s Supervisor) Acts() bool { return s.Installed && !s.DryRun }
+
 // Supervisor looks for the cluster's supervisor.
 func (e *Engine) Supervisor(ctx context.Context) (Supervisor, error) {
 	deployment, err := e.kube.Deployments(supervision.Namespace).Get(ctx, supervision.Name, metav1.GetOptions{})

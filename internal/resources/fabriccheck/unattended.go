@@ -54,7 +54,7 @@ func (c *check) supervised(ctx context.Context) (_ bool, err error) {
 		return false, err
 	}
 	supervisor, err := jobengine.For(c.kube).Supervisor(ctx)
-	return supervisor.Installed && !supervisor.DryRun, kube.IgnoreForbidden(err)
+	return supervisor.Acts(), kube.IgnoreForbidden(err)
 }
 
 func (c *check) order() fabric.Order {

@@ -121,7 +121,7 @@ func (r *jobResource) findSupervisor(
 	if m.wantsSupervisor() == "" {
 		// A caller who is confined to a namespace may not look, and its job then goes without.
 		found, err := engine.Supervisor(ctx)
-		return found.Installed && !found.DryRun, kube.IgnoreForbidden(err)
+		return found.Acts(), kube.IgnoreForbidden(err)
 	}
 	found, err := engine.AwaitSupervisor(ctx)
 	switch {
