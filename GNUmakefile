@@ -9,12 +9,12 @@ export GOLANGCI_LINT_CACHE = $(CURDIR)/.lab/lint-cache
 # once. With -trimpath, a clone in another folder shares the result.
 export GOFLAGS += -trimpath
 
-# RACE=1 builds everything with the race detector. Leaving out optimisation, and the detector in generated code, halves
-# the time that takes. The compiler cannot build EC2's schemas without optimisation.
+# RACE=1 builds with the race detector. Generated code is most of what compiles and little of what runs, so it goes
+# without the detector and without optimisation. The compiler cannot build EC2's schemas without optimisation.
 ifdef RACE
 QUICK = -N -l -dwarf=false
 SDK = github.com/aws/aws-sdk-go-v2/service
-export GOFLAGS += -race '-gcflags=all=$(QUICK)' -gcflags=std=-dwarf=false '-gcflags=k8s.io/api/...=$(QUICK) -race=false' \
+export GOFLAGS += -race -gcflags=all=-dwarf=false '-gcflags=k8s.io/api/...=$(QUICK) -race=false' \
   '-gcflags=$(SDK)/...=$(QUICK) -race=false' '-gcflags=$(SDK)/ec2/schemas=-l -dwarf=false -race=false'
 endif
 
@@ -105,12 +105,13 @@ test:
 	"$(LAB_TOOLS)/gotestsum/bin/gotestsum" --format=$(if $(filter -v,$(TESTARGS)),standard-verbose,testname) -- \
 	  -vet=off -count=1 -timeout $(TEST_TIMEOUT) -parallel 4 $(TESTARGS) $(PACKAGES)
 
-# The exhaustive form of every test, and then the usual form under OpenTofu. Both have the race detector.
+# The race detector doubles a test's time, so it watches every test once, and one of the model test's ten stacks.
 test-long:
 	@export LAB_SEED=$${LAB_SEED:-$$(date +%s)}; status=0; \
 	echo "test-long: LAB_SEED=$$LAB_SEED"; \
-	LAB_LONG=1 $(MAKE) test RACE=1 TEST_TIMEOUT=4h || status=$$?; \
-	LAB_LONG= LAB_TERRAFORM=tofu $(MAKE) test RACE=1 TEST_TIMEOUT=2h || status=$$?; \
+	LAB_LONG=1 $(MAKE) test RACE=1 TEST_TIMEOUT=4h TESTARGS='-skip "TestModel/stack-[1-9]"' || status=$$?; \
+	LAB_LONG=1 $(MAKE) test PACKAGES=./internal/acctest TESTARGS='-run "TestModel\b/stack-[1-9]"' || status=$$?; \
+	LAB_LONG= LAB_TERRAFORM=tofu $(MAKE) test || status=$$?; \
 	echo "test-long: to repeat these choices, run make test-long LAB_SEED=$$LAB_SEED"; \
 	exit $$status
 

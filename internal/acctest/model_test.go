@@ -23,7 +23,7 @@ func TestModel(t *testing.T) {
 	// A stack serves many sequences, since its control plane costs more than they do.
 	stacks, sequences, steps := 1, 3, 4
 	if Long {
-		stacks, sequences, steps = 10, 20, 5
+		stacks, sequences, steps = 10, 20, 5 // make test-long picks stacks by their names
 	}
 	for stack := range stacks {
 		t.Run(fmt.Sprint("stack-", stack), func(t *testing.T) {
