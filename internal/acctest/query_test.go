@@ -97,6 +97,12 @@ func TestQuery(t *testing.T) {
 	addonEqual(t, "a query's writes", f.Faults.Calls(faults.Writes), "[]")
 	w.Apply().OK().Says("11 imported, 0 added, 0 changed, 0 destroyed")
 	w.Plan().OK()
+
+	// Terraform has rewritten the JSON texts with jsonencode. An edit of one counts, however small it is.
+	file := filepath.Join(w.Dir, "generated.tf")
+	edited := strings.Replace(string(Must(os.ReadFile(file))(t)), "12345678901234567891", "12345678901234567892", 1)
+	Check(t, os.WriteFile(file, []byte(edited), 0o644))
+	w.Plan().Exits(2).Shows("12345678901234567892", "0 to add, 1 to change, 0 to destroy")
 }
 
 func TestQueryExamples(t *testing.T) {

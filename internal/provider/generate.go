@@ -26,11 +26,10 @@ func (s server) GetProviderSchema(
 func (s server) GenerateResourceConfig(
 	ctx context.Context, req *tfprotov6.GenerateResourceConfigRequest,
 ) (*tfprotov6.GenerateResourceConfigResponse, error) {
-	schemas, err := s.GetProviderSchema(ctx, &tfprotov6.GetProviderSchemaRequest{})
+	kind, err := s.resourceType(ctx, req.TypeName)
 	if err != nil {
 		return nil, err
 	}
-	kind := schemas.ResourceSchemas[req.TypeName].ValueType()
 	state, err := replaceString(req.State, kind, "", emptyStandIn)
 	if err != nil {
 		return nil, err
@@ -45,16 +44,32 @@ func (s server) GenerateResourceConfig(
 }
 
 func replaceString(in *tfprotov6.DynamicValue, kind tftypes.Type, from, to string) (*tfprotov6.DynamicValue, error) {
-	object, err := in.Unmarshal(kind)
-	if err != nil {
-		return nil, err
-	}
-	object, err = tftypes.Transform(object, func(_ *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
+	return transform(in, kind, func(_ *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
 		if value.Type().Is(tftypes.String) && value.Equal(tftypes.NewValue(tftypes.String, from)) {
 			return tftypes.NewValue(tftypes.String, to), nil
 		}
 		return value, nil
 	})
+}
+
+func (s server) resourceType(ctx context.Context, typeName string) (tftypes.Type, error) {
+	schemas, err := s.GetProviderSchema(ctx, &tfprotov6.GetProviderSchemaRequest{})
+	if err != nil {
+		return nil, err
+	}
+	return schemas.ResourceSchemas[typeName].ValueType(), nil
+}
+
+// transform passes every value inside an object through change.
+func transform(
+	in *tfprotov6.DynamicValue, kind tftypes.Type,
+	change func(*tftypes.AttributePath, tftypes.Value) (tftypes.Value, error),
+) (*tfprotov6.DynamicValue, error) {
+	object, err := in.Unmarshal(kind)
+	if err != nil {
+		return nil, err
+	}
+	object, err = tftypes.Transform(object, change)
 	if err != nil {
 		return nil, err
 	}

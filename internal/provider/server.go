@@ -40,6 +40,10 @@ func (s server) ReadResource(
 func (s server) PlanResourceChange(
 	ctx context.Context, req *tfprotov6.PlanResourceChangeRequest,
 ) (*tfprotov6.PlanResourceChangeResponse, error) {
+	req, err := s.withPriorJSON(ctx, req)
+	if err != nil {
+		return nil, err
+	}
 	return observe(ctx, req, s.ProviderServer.PlanResourceChange,
 		func(resp *tfprotov6.PlanResourceChangeResponse) *diagnostics { return &resp.Diagnostics })
 }

@@ -22,6 +22,9 @@ resource "efa_launch_template" "unused" {
   name             = "unused"
   instance_type    = "p5.4xlarge"
   root_volume_size = 100
+  user_data        = <<-JSON
+    { "apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": { "kubelet": { "flags": ["--v=2"] } } }
+  JSON
 }
 
 resource "efa_node_group" "block" {
@@ -57,7 +60,7 @@ resource "efa_job" "running" {
   env             = { RATE = "0.1", EMPTY = "" }
   volumes         = [{ mount_path = "/data", host_path = "/mnt/shared", sub_path = "" }]
   annotations     = { "lab.test/hold" = "Running" }
-  pod_patch       = jsonencode({ spec = { tolerations = [{ operator = "Exists" }] } })
+  pod_patch       = "{ \"spec\": { \"tolerations\": [{ \"operator\": \"Exists\" }] } }\n"
   run_id          = ""
   timeouts        = { create = "20m" }
 }
@@ -70,7 +73,7 @@ resource "efa_job" "finished" {
   gpus_per_node   = 1
   image           = local.image
   command         = ["torchrun", "train.py"]
-  run_id          = "1.0"
+  run_id          = "{ \"seed\": 12345678901234567891, \"rate\": 1e-4, \"note\": \"a<b\" }"
 }
 
 resource "efa_job_wait" "finished" { job_id = efa_job.finished.id }
