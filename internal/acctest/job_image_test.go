@@ -55,13 +55,13 @@ func TestJobImagesWorkAsTheirMakersSetThemUp(t *testing.T) {
 	w := f.Workspace(config)
 	w.Apply().OK()
 
-	jobWantLines(t, jobLogs(f, w, "ngc")[0], "NCCL_NET_PLUGIN=ofi", "LD_LIBRARY_PATH="+ngcLibraries,
+	jobWantLines(t, jobRankZeroLog(f, w, "ngc"), "NCCL_NET_PLUGIN=ofi", "LD_LIBRARY_PATH="+ngcLibraries,
 		"NOTE: CUDA Forward Compatibility mode ENABLED.")
-	jobWantLines(t, jobLogs(f, w, "ngc-own")[0], "NCCL_NET_PLUGIN=mine", "LD_LIBRARY_PATH=/mine")
-	jobWantLines(t, jobLogs(f, w, "dlc")[0], "LD_LIBRARY_PATH="+dlcLibraries)
-	jobWantOnBothRanks(t, jobLogs(f, w, "ngc-mpi")[0], ngcLibraries, "ofi", "it's on")
-	jobWantOnBothRanks(t, jobLogs(f, w, longName)[0], dlcLibraries, "mine", "it's on")
-	bare := strings.ReplaceAll(jobLogs(f, w, "busybox")[0], "\x00", "\n")
+	jobWantLines(t, jobRankZeroLog(f, w, "ngc-own"), "NCCL_NET_PLUGIN=mine", "LD_LIBRARY_PATH=/mine")
+	jobWantLines(t, jobRankZeroLog(f, w, "dlc"), "LD_LIBRARY_PATH="+dlcLibraries)
+	jobWantOnBothRanks(t, jobRankZeroLog(f, w, "ngc-mpi"), ngcLibraries, "ofi", "it's on")
+	jobWantOnBothRanks(t, jobRankZeroLog(f, w, longName), dlcLibraries, "mine", "it's on")
+	bare := strings.ReplaceAll(jobRankZeroLog(f, w, "busybox"), "\x00", "\n")
 	jobWantLines(t, bare, "log.level=on")
 	// Signal 32 and those above it are the C library's own, which make leaves ignored in all that it starts.
 	if !regexp.MustCompile(`SigIgn:\t\w{8}[08]0{7}\n`).MatchString(bare) {
@@ -92,7 +92,7 @@ func TestJobRunsInARestrictedNamespace(t *testing.T) {
 		"env": `{ EFA_MIN_LOCKED_KIB = "0" }`,
 	}) + jobWaitHCL("train", ""))
 	w.Apply().OK()
-	jobWantLines(t, jobLogs(f, w, "train")[0], "65534")
+	jobWantLines(t, jobRankZeroLog(f, w, "train"), "65534")
 	pod := f.Kube.Pods(f.Namespace, jobRun(w, "train"))[0]
 	if pod.Labels["sidecar.istio.io/inject"] != "false" || pod.Annotations["linkerd.io/inject"] != "disabled" {
 		t.Errorf("the pod does not opt out of service meshes: %v, %v", pod.Labels, pod.Annotations)

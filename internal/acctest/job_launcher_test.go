@@ -28,6 +28,16 @@ func jobLogs(f *Fixture, w *Workspace, name string) []string {
 	return logs
 }
 
+// jobRankZeroLog reads no other pod: under mpi and ray, Kubernetes deletes the workers once rank 0 has succeeded.
+func jobRankZeroLog(f *Fixture, w *Workspace, name string) string {
+	f.T.Helper()
+	pods := f.Kube.Pods(f.Namespace, jobRun(w, name)+",batch.kubernetes.io/job-completion-index=0")
+	if len(pods) != 1 {
+		f.T.Fatalf("job %s has %d pods of rank 0, want 1", name, len(pods))
+	}
+	return f.Kube.Log(pods[0])
+}
+
 func jobWantLines(t *testing.T, log string, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
@@ -118,11 +128,11 @@ exit 5`),
 	w := f.Workspace(plain + jobPeersHCL("plain", "depends_on = [efa_job.plain]") + mpi + jobWaitHCL("mpi", "") + single + jobWaitHCL("single", ""))
 	w.Apply().Fails("/mpi failed", "Rank 0", "exit code 5", "ssh reached mpi-1, and back mpi-0")
 
-	launcher := jobLogs(f, w, "mpi")[0]
+	launcher := jobRankZeroLog(f, w, "mpi")
 	for rank := range 4 {
 		jobWantLines(t, launcher, fmt.Sprintf(`%d/4 on mpi-%[2]d node %[2]d in /shared: from the image, gpu, mine, a 'b' "c" $d, 12`, rank, rank/2))
 	}
-	alone := jobLogs(f, w, "single")[0]
+	alone := jobRankZeroLog(f, w, "single")
 	if jobWantLines(t, alone, "resolves", "PET_NNODES=1"); strings.Contains(alone, "NCCL_NET") {
 		t.Errorf("a job on one node is held to EFA:\n%s", alone)
 	}

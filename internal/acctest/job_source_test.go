@@ -158,7 +158,7 @@ func TestJobSourceReachesAnUnprivilegedPod(t *testing.T) {
 	})
 	Check(t, os.Symlink("../conf/b", filepath.Join(w.Dir, "src/conf/link")))
 	w.Apply().OK()
-	jobWantLines(t, jobLogs(f, w, "train")[0],
+	jobWantLines(t, jobRankZeroLog(f, w, "train"),
 		"from files", "beside it", "odd", "2097152", odd+" conf env out run.sh weights", "65534")
 }
 
@@ -183,7 +183,10 @@ func TestJobSourceUnderEveryLauncher(t *testing.T) {
 	})
 	w.Apply().OK()
 	for launcher := range commands {
-		logs := strings.Join(jobLogs(f, w, launcher), "\n")
+		logs := jobRankZeroLog(f, w, launcher) // mpirun prints for every rank
+		if launcher != "mpi" {
+			logs = strings.Join(jobLogs(f, w, launcher), "\n")
+		}
 		jobWantLines(t, logs, "hello from 0 /workspace", "hello from 1 /workspace")
 	}
 }
