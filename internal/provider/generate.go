@@ -26,7 +26,7 @@ func (s server) GetProviderSchema(
 func (s server) GenerateResourceConfig(
 	ctx context.Context, req *tfprotov6.GenerateResourceConfigRequest,
 ) (*tfprotov6.GenerateResourceConfigResponse, error) {
-	kind, err := s.resourceType(ctx, req.TypeName)
+	kind, err := s.resourceType(req.TypeName)
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +52,8 @@ func replaceString(in *tfprotov6.DynamicValue, kind tftypes.Type, from, to strin
 	})
 }
 
-func (s server) resourceType(ctx context.Context, typeName string) (tftypes.Type, error) {
-	schemas, err := s.GetProviderSchema(ctx, &tfprotov6.GetProviderSchemaRequest{})
+func (s server) resourceType(typeName string) (tftypes.Type, error) {
+	schemas, err := s.schemas()
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"reflect"
@@ -14,13 +13,16 @@ import (
 // withPriorJSON gives each attribute its prior text where the configuration has what jsonencode makes of that text.
 // Terraform writes JSON in this way when it generates a configuration, and a run_id that seemed to have changed
 // would run an imported job again. Terraform lets a plan keep a prior value that means the same.
-func (s server) withPriorJSON(
-	ctx context.Context, req *tfprotov6.PlanResourceChangeRequest,
-) (*tfprotov6.PlanResourceChangeRequest, error) {
-	if reflect.DeepEqual(req.PriorState, req.ProposedNewState) {
+func (s server) withPriorJSON(req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeRequest, error) {
+	creates, priorErr := req.PriorState.IsNull()
+	destroys, nextErr := req.ProposedNewState.IsNull()
+	if err := errors.Join(priorErr, nextErr); err != nil {
+		return nil, err
+	}
+	if creates || destroys || reflect.DeepEqual(req.PriorState, req.ProposedNewState) {
 		return req, nil // most plans end here, with no need to build the schemas
 	}
-	kind, err := s.resourceType(ctx, req.TypeName)
+	kind, err := s.resourceType(req.TypeName)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +35,7 @@ func (s server) withPriorJSON(
 		if _, isAttribute := path.LastStep().(tftypes.AttributeName); !isAttribute {
 			return value, nil
 		}
-		found, _, _ := tftypes.WalkAttributePath(prior, path) // a new object has no prior values
+		found, _, _ := tftypes.WalkAttributePath(prior, path) // a new nested object has no prior values
 		if was, ok := found.(tftypes.Value); ok && isReencoded(was, value) {
 			return was, nil
 		}

@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
@@ -16,12 +17,21 @@ type server struct {
 	tfprotov6.ProviderServer
 	tfprotov6.ActionServer
 	tfprotov6.ListResourceServer
+
+	schemas func() (*tfprotov6.GetProviderSchemaResponse, error)
 }
 
 // NewServer returns the provider as Terraform's protocol sees it.
 func NewServer(version string) tfprotov6.ProviderServer {
 	framework := providerserver.NewProtocol6(New(version)())()
-	return server{framework, framework.(tfprotov6.ActionServer), framework.(tfprotov6.ListResourceServer)}
+	return server{
+		ProviderServer:     framework,
+		ActionServer:       framework.(tfprotov6.ActionServer),
+		ListResourceServer: framework.(tfprotov6.ListResourceServer),
+		schemas: sync.OnceValues(func() (*tfprotov6.GetProviderSchemaResponse, error) {
+			return framework.GetProviderSchema(context.Background(), &tfprotov6.GetProviderSchemaRequest{})
+		}),
+	}
 }
 
 func (s server) ConfigureProvider(
@@ -40,7 +50,7 @@ func (s server) ReadResource(
 func (s server) PlanResourceChange(
 	ctx context.Context, req *tfprotov6.PlanResourceChangeRequest,
 ) (*tfprotov6.PlanResourceChangeResponse, error) {
-	req, err := s.withPriorJSON(ctx, req)
+	req, err := s.withPriorJSON(req)
 	if err != nil {
 		return nil, err
 	}
