@@ -23,7 +23,7 @@ const (
 var (
 	lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	mimeStart   = regexp.MustCompile(`(?i)^(MIME-Version|Content-Type):`)
-	nodeConfig  = regexp.MustCompile(`(?m)^\W*apiVersion\W+node\.eks\.aws/`)
+	nodeConfig  = regexp.MustCompile(`(?m)(^|,)\W*apiVersion\W+node\.eks\.aws/`) // in JSON, it may follow a comma
 )
 
 // part is one decoded leaf of a MIME document. Its header holds only what the document's author added.

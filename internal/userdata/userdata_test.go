@@ -14,6 +14,7 @@ const (
 	document = "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n" +
 		"--//\nContent-Type: text/x-shellscript; charset=\"us-ascii\"\n\n" + script +
 		"\n--//\nContent-Type: application/node.eks.aws\n\n" + kubelet + "\n--//--\n"
+	oneLine = `{"kind": "NodeConfig", "apiVersion": "node.eks.aws/v1alpha1"}`
 )
 
 func render(t rapid.TB, config Config) (string, []part) {
@@ -54,6 +55,7 @@ func TestMergesWhateverTheLineEndings(t *testing.T) {
 	nested := "Content-Type: multipart/mixed; boundary=outer\n\n--outer\n" + document + "\n--outer--\n"
 	for custom, want := range map[string][]string{
 		script: {script}, kubelet: {kubelet}, encoded: {script}, document: {script, kubelet}, nested: {script, kubelet},
+		oneLine:                            {oneLine},
 		"#cloud-config\npackages: [git]\n": {"#cloud-config\npackages: [git]\n"},
 		"#!/bin/sh\necho héllo\n":          {"#!/bin/sh\necho héllo\n"},
 	} {
