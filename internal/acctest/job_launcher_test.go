@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/jobstatus"
 	"github.com/terraformproviderefa/terraform-provider-efa/internal/lab/registry"
 )
@@ -28,14 +30,19 @@ func jobLogs(f *Fixture, w *Workspace, name string) []string {
 	return logs
 }
 
-// jobRankZeroLog reads no other pod: under mpi and ray, Kubernetes deletes the workers once rank 0 has succeeded.
-func jobRankZeroLog(f *Fixture, w *Workspace, name string) string {
+func jobRankZeroPod(f *Fixture, w *Workspace, name string) corev1.Pod {
 	f.T.Helper()
 	pods := f.Kube.Pods(f.Namespace, jobRun(w, name)+",batch.kubernetes.io/job-completion-index=0")
 	if len(pods) != 1 {
 		f.T.Fatalf("job %s has %d pods of rank 0, want 1", name, len(pods))
 	}
-	return f.Kube.Log(pods[0])
+	return pods[0]
+}
+
+// jobRankZeroLog reads no other pod: under mpi and ray, Kubernetes deletes the workers once rank 0 has succeeded.
+func jobRankZeroLog(f *Fixture, w *Workspace, name string) string {
+	f.T.Helper()
+	return f.Kube.Log(jobRankZeroPod(f, w, name))
 }
 
 func jobWantLines(t *testing.T, log string, lines ...string) {

@@ -78,7 +78,7 @@ time.sleep(3600)`, jobArgs{"volumes": volumes, "stop_grace_period": `"30m"`}))
 
 	t.Log("Ray turns away a program that lacks the run's token")
 	const probe = `python -c 'import ray; ray.init(); print("let in")' 2>&1 | tail -5`
-	head := f.Kube.Pods(f.Namespace, jobRun(w, "ray")+",batch.kubernetes.io/job-completion-index=0")[0].Name
+	head := jobRankZeroPod(f, w, "ray").Name
 	for variable, admitted := range map[string]bool{"UNRELATED=1": true, "RAY_AUTH_TOKEN=wrong": false} {
 		answer := f.Kube.Kubectl("exec", "--namespace="+f.Namespace, head, "--", "env", variable, "sh", "-c", probe)
 		if strings.Contains(answer, "let in") != admitted {

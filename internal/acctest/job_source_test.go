@@ -183,8 +183,10 @@ func TestJobSourceUnderEveryLauncher(t *testing.T) {
 	})
 	w.Apply().OK()
 	for launcher := range commands {
-		logs := jobRankZeroLog(f, w, launcher) // mpirun prints for every rank
-		if launcher != "mpi" {
+		var logs string
+		if launcher == "mpi" {
+			logs = jobRankZeroLog(f, w, launcher) // mpirun prints for every rank
+		} else {
 			logs = strings.Join(jobLogs(f, w, launcher), "\n")
 		}
 		jobWantLines(t, logs, "hello from 0 /workspace", "hello from 1 /workspace")

@@ -84,8 +84,8 @@ func TestQuery(t *testing.T) {
 		"list.efa_node_group.all":           {"fixture/" + group, "fixture/system", "train/block", "train/system"},
 		"list.efa_node_group.tagged":        {"train/system"},
 		"list.efa_node_group.limited":       {"fixture/" + group, "fixture/system", "train/block"},
-		"list.efa_job.all":                  {"fixture/default/finished", running},
-		"list.efa_job.namespace":            {"fixture/default/finished"},
+		"list.efa_job.all":                  {"fixture/default/encoded", "fixture/default/finished", running},
+		"list.efa_job.namespace":            {"fixture/default/encoded", "fixture/default/finished"},
 	})
 
 	f.Faults.ResetLog()
@@ -95,7 +95,7 @@ func TestQuery(t *testing.T) {
 	f.Faults.ResetLog()
 	queryRun(w, everything, "-generate-config-out=generated.tf").OK()
 	addonEqual(t, "a query's writes", f.Faults.Calls(faults.Writes), "[]")
-	w.Apply().OK().Says("11 imported, 0 added, 0 changed, 0 destroyed")
+	w.Apply().OK().Says("12 imported, 0 added, 0 changed, 0 destroyed")
 	w.Plan().OK()
 
 	// Terraform has rewritten the JSON texts with jsonencode. An edit of one counts, however small it is.

@@ -77,3 +77,17 @@ resource "efa_job" "finished" {
 }
 
 resource "efa_job_wait" "finished" { job_id = efa_job.finished.id }
+
+resource "efa_job" "encoded" {
+  cluster_name    = local.cluster_name
+  node_group_name = local.group
+  name            = "encoded"
+  num_nodes       = 1
+  gpus_per_node   = 1
+  image           = local.image
+  command         = ["torchrun", "train.py"]
+  pod_patch       = jsonencode({ spec = { tolerations = [{ operator = "Exists" }] } })
+  run_id          = "1.0"
+}
+
+resource "efa_job_wait" "encoded" { job_id = efa_job.encoded.id }
